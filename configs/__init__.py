@@ -1,0 +1,1 @@
+"""Presets, shipped as the package `slrzoo.configs`."""

@@ -1,0 +1,3 @@
+# Synthetic landmarks of made-up signs, generated on the spot. For trying things, never for scores.
+data:
+  class_path: slrzoo.data.SyntheticSigns

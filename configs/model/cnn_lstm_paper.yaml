@@ -1,0 +1,33 @@
+# The paper's CNN-LSTM on two blocks of 15 frames of raw coordinates.
+model:
+  class_path: slrzoo.models.Recurrent
+  init_args:
+    cell: lstm
+    convolutions: [96, 96, 64]
+    block: 15
+    units: [288, 512, 224]
+    dropout: 0.0
+    dense: 96
+    activation: sigmoid
+    lr: 0.0001
+    stem: 0
+    pooling: last
+    head_dropout: 0.0
+    frames: 30
+    features: [raw]
+    trim: false
+    normalise: false
+    mirror: 0.0
+    affine: 0.0
+    time_warp: 0.0
+    drop_frames: 0.0
+    drop_parts: 0.0
+    mirror_average: false
+    schedule: constant
+    weight_decay: 0.0
+    label_smoothing: 0.0
+data:
+  batch_size: 16
+  min_batches: 0
+trainer:
+  max_epochs: 50

@@ -1,0 +1,51 @@
+"""The `slrzoo` command. Each subcommand is a module whose `run` does its own heavy imports."""
+
+import argparse
+import importlib
+import logging
+import os
+import sys
+from collections.abc import Sequence
+
+from slrzoo import __version__
+from slrzoo.errors import UserError
+
+COMMANDS = {
+    "fit": "Train a model, test it once and write a run folder.",
+    "validate": "Score a run or checkpoint on validation clips.",
+    "test": "Score a run or checkpoint on test clips, its own or others.",
+    "predict": "Recognise the sign in each clip.",
+    "export": "Write a model as one ONNX file, checked against its source.",
+    "list": "Show the presets.",
+}
+
+
+def _dispatch(argv: list[str]) -> int:
+    parser = argparse.ArgumentParser(prog="slrzoo", description="Recognise isolated signs.")
+    parser.add_argument("--version", action="version", version=f"slrzoo {__version__}")
+    commands = parser.add_subparsers(dest="command", metavar="COMMAND", required=True)
+    for name, summary in COMMANDS.items():
+        commands.add_parser(name, help=summary)
+    name = parser.parse_args(argv[:1] or ["--help"]).command
+    own = argparse.ArgumentParser(prog=f"slrzoo {name}", description=COMMANDS[name], allow_abbrev=False)
+    return importlib.import_module(f"slrzoo.cli.{name}").run(own, argv[1:]) or 0
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    """Results go to stdout and notes to stderr. A user's mistake gives exit status 2."""
+    log, handler = logging.getLogger("slrzoo"), logging.StreamHandler()
+    log.addHandler(handler)
+    log.setLevel(logging.INFO)
+    log.propagate = False
+    try:
+        return _dispatch(list(sys.argv[1:] if argv is None else argv))
+    except BrokenPipeError:  # as in `slrzoo predict ... | head`
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 141
+    except (UserError, OSError) as error:
+        print(f"slrzoo: error: {error}", file=sys.stderr)
+        return 2
+    except KeyboardInterrupt:
+        return 130
+    finally:
+        log.removeHandler(handler)

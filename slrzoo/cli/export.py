@@ -1,0 +1,29 @@
+"""`slrzoo export`"""
+
+from argparse import ArgumentParser
+from pathlib import Path
+
+from slrzoo.errors import UserError
+from slrzoo.loading import model_file
+
+
+def run(parser: ArgumentParser, argv: list[str]) -> None:
+    parser.add_argument("model", metavar="MODEL", help="a run folder or a checkpoint")
+    parser.add_argument(
+        "--out", type=Path, metavar="FILE.onnx", help="default: model.onnx beside the checkpoint"
+    )
+    args = parser.parse_args(argv)
+    source = model_file(args.model)
+    out = args.out or source.with_name("model.onnx")
+    if source.suffix.lower() == ".onnx":
+        raise UserError(f"{source} is already an ONNX file. Give a run folder or a checkpoint.")
+    if out.suffix.lower() != ".onnx":
+        raise UserError(f"--out must end in .onnx, and {out} does not.")
+
+    from slrzoo.export import export_onnx
+    from slrzoo.models import SignModel
+
+    difference = export_onnx(SignModel.load_from_checkpoint(source), out)
+    print(
+        f"Wrote {out} ({out.stat().st_size / 1e6:.1f} MB). It matches the checkpoint within {difference:.0e}."
+    )

@@ -1,0 +1,40 @@
+"""`slrzoo predict`"""
+
+import json
+import logging
+from argparse import ArgumentParser
+from pathlib import Path
+
+from slrzoo.errors import ClipError
+from slrzoo.loading import load
+
+log = logging.getLogger(__name__)
+
+
+def run(parser: ArgumentParser, argv: list[str]) -> int:
+    parser.add_argument("model", metavar="MODEL", help="a run folder, a .ckpt or an .onnx file")
+    parser.add_argument("inputs", metavar="INPUT", nargs="+", type=Path, help="a clip, or a folder of clips")
+    parser.add_argument(
+        "--top", type=int, metavar="K", help="how many labels to give (default: 1; 5 with --json)"
+    )
+    parser.add_argument("--json", action="store_true", help="print one JSON object a clip")
+    parser.add_argument("--aspect", type=float, help="frame width / height, for landmarks with no frame size")
+    args = parser.parse_intermixed_args(argv)
+
+    from slrzoo.io.landmarks import clips_at
+
+    paths = [path for given in args.inputs for path in clips_at(given)]
+    top = args.top if args.top is not None else 5 if args.json else 1
+    status = 0
+    for path, answer in zip(paths, load(args.model).predict_all(paths, top, args.aspect), strict=True):
+        if isinstance(answer, ClipError):
+            log.error("slrzoo: error: %s.", answer)
+            status, fields = 2, {"label": None, "confidence": None, "top": [], "error": answer.reason}
+        else:
+            ranked = [{"label": label, "confidence": round(chance, 6)} for label, chance in answer.top]
+            fields = {**ranked[0], "top": ranked}  # type: ignore[dict-item]
+            if not args.json:
+                print(path, *(f"{label}\t{chance:.3f}" for label, chance in answer.top), sep="\t", flush=True)
+        if args.json:
+            print(json.dumps({"input": str(path), **fields}, ensure_ascii=False), flush=True)
+    return status

@@ -1,0 +1,234 @@
+"""The base DataModule: a folder of clips or a manifest."""
+
+import logging
+from collections import Counter
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import torch
+from pytorch_lightning import LightningDataModule
+from torch.utils.data import DataLoader, Sampler
+
+from slrzoo.data import table
+from slrzoo.data.batches import Batch, ClipDataset, EpochSampler, as_is
+from slrzoo.data.splits import Splitter, default_protocol
+from slrzoo.data.store import LandmarkStore
+from slrzoo.errors import ClipError, UserError, require_range, some
+from slrzoo.extract.landmarks import LandmarkReader
+from slrzoo.io.clip import Source
+from slrzoo.io.files import natural_order
+from slrzoo.layouts import Layout, get_layout
+
+log = logging.getLogger(__name__)
+
+
+class SignData(LightningDataModule):
+    """Clips in `root/<label>/`, in `root/<split>/<label>/`, or listed in `root/manifest.csv`."""
+
+    expected_layout = table.OWN_LAYOUT
+
+    def __init__(
+        self,
+        root: str | None = None,
+        protocol: str | None = None,
+        fold: int = 0,
+        folds: int = 5,
+        test_signers: list[str] | None = None,
+        test_fraction: float = 0.2,
+        val_fraction: float = 0.1,
+        split_seed: int = 0,
+        layout: str | None = None,
+        aspect: float | None = None,
+        columns: dict[str, str] | None = None,
+        signer_pattern: str | None = None,
+        batch_size: int = 64,
+        min_batches: int = 0,
+        num_workers: int = 0,
+    ) -> None:
+        """
+        Args:
+            root: The dataset's folder, or its manifest.
+            protocol: official, signer, loso, signer_kfold, kfold, random or all. By default official
+                where there is a split, else signer where signers are known, else random.
+            fold: Which fold to train, from 0.
+            folds: How many folds kfold and signer_kfold make.
+            test_signers: The signers to hold out under protocol signer.
+            test_fraction: The share of signers (signer) or of clips (random) to hold out.
+            val_fraction: The share of the training side that validates, unless the dataset has its own.
+            split_seed: Seeds the splits alone, so that runs with other seeds share them.
+            layout: A built-in layout or a YAML file, where the clips name none.
+            aspect: Frame width / height, for coordinates that are fractions of an unrecorded frame.
+            columns: The manifest's names for path, label, signer, split, start and end.
+            signer_pattern: A regular expression that finds the signer in each clip's path.
+            batch_size: Clips a batch.
+            min_batches: An epoch repeats a small training set until it has this many batches.
+            num_workers: Processes that assemble batches.
+        """
+        super().__init__()
+        require_range("--data.batch_size", batch_size, 1)
+        require_range("--data.split_seed", split_seed, 0)
+        require_range("--data.aspect", aspect if aspect is not None else 1, 0.1, 10)
+        self.root, self.fold, self.signer_pattern = root, fold, signer_pattern
+        self.columns, self.aspect = columns or {}, aspect
+        self.batch_size, self.min_batches, self.num_workers = batch_size, min_batches, num_workers
+        self._protocol = protocol or ("signer" if test_signers else None)
+        self._split_settings = (folds, test_signers, test_fraction, val_fraction, split_seed)
+        self._layout = get_layout(layout) if layout else None
+
+    def list_clips(self, root: Path) -> pd.DataFrame:
+        """The clip table (see `table.clip_table`). A dataset's class overrides this alone."""
+        manifest = table.find_manifest(root)
+        return table.read_manifest(manifest, self.columns) if manifest else table.read_folders(root)
+
+    @cached_property
+    def location(self) -> Path:
+        if self.root is None:
+            raise UserError(f"Say where the data is with --data.root DIR. Expected: {self.expected_layout}.")
+        path = Path(self.root).expanduser()
+        if not path.exists():
+            raise UserError(f"The folder {path} does not exist. --data.root expects: {self.expected_layout}.")
+        return path
+
+    @cached_property
+    def listed(self) -> pd.DataFrame:
+        """Every clip that the dataset lists, readable or not."""
+        clips = self.list_clips(self.location)
+        if self.signer_pattern:
+            clips["signer"] = table.signers_from_paths(clips["path"].tolist(), self.signer_pattern)
+        return clips
+
+    @cached_property
+    def sources(self) -> list[Source]:
+        return table.sources(self.location.parent if self.location.is_file() else self.location, self.listed)
+
+    def read_for(self, layout: Layout, recipes: dict[str, Any]) -> None:
+        """Read clips as an existing model needs them. Call this before anything is read."""
+        self._layout = layout
+
+    @cached_property
+    def layout(self) -> Layout:
+        if self._layout:
+            return self._layout
+        # A sample votes, so that one stray file does not decide.
+        votes: Counter[Layout] = Counter()
+        errors = []
+        order = np.random.default_rng(0).permutation(len(self.sources))
+        for clip in LandmarkReader().read_all(self.sources[row] for row in order):
+            if isinstance(clip, ClipError):
+                errors.append(clip)
+            else:
+                votes[clip.own_layout()] += 1
+            if votes.total() == 9:
+                break
+        if not votes:
+            raise UserError(f"No clip of {self.location} can be used. {errors[0]}.")
+        layout = votes.most_common(1)[0][0]
+        log.info("Layout: %s.", layout)
+        return layout
+
+    @cached_property
+    def store(self) -> LandmarkStore:
+        dataset = (type(self).__name__, self.location.resolve())
+        return LandmarkStore.open(self.sources, LandmarkReader(self.layout, self.aspect), dataset)
+
+    @property
+    def recipes(self) -> dict[str, Any]:
+        """How each stream was made, for the checkpoint."""
+        recipe = next(filter(None, self.store.recipes), {})
+        return {"landmarks": {**recipe, "aspect": self.aspect, "visibility": self.store.has_visibility}}
+
+    @property
+    def synthetic(self) -> bool:
+        return any(recipe.get("engine") == "synthetic" for recipe in self.store.recipes)
+
+    @cached_property
+    def skipped(self) -> pd.DataFrame:
+        """The clips that cannot be used, each with its `reason`."""
+        skipped = self.listed.loc[list(self.store.failures)].assign(reason=list(self.store.failures.values()))
+        for path, reason in skipped[["path", "reason"]].head(20).itertuples(index=False):
+            log.warning("Left out %s: %s.", path, reason)
+        if len(skipped) > 20:
+            log.warning("Left out %d more clips, which the run's skipped.csv names.", len(skipped) - 20)
+        return skipped
+
+    @cached_property
+    def clips(self) -> pd.DataFrame:
+        """The usable clips, indexed by their row in the store. Copies of a clip share a `content`."""
+        clips = self.listed.assign(content=self.store.contents).drop(index=self.skipped.index)
+        if clips.empty:
+            path, reason = self.skipped.iloc[0][["path", "reason"]]
+            raise UserError(f"No clip of {self.location} can be used. {path}: {reason}.")
+        return clips
+
+    @property
+    def protocol(self) -> str:
+        return self._protocol or default_protocol(self.listed)
+
+    @cached_property
+    def splitter(self) -> Splitter:
+        # On the listing first, so that a wrong setting is refused before hours of reading.
+        Splitter(self.listed, self.protocol, *self._split_settings)
+        return Splitter(self.clips, self.protocol, *self._split_settings)
+
+    @cached_property
+    def splits(self) -> pd.DataFrame:
+        """The usable clips, with the `split` of this fold."""
+        split = self.splitter.split(self.fold)
+        return self.clips.assign(split=split)
+
+    def clips_in(self, split: str) -> pd.DataFrame:
+        return self.splits[self.splits["split"] == split]
+
+    @cached_property
+    def labels(self) -> list[str]:
+        """The classes of the training clips. Held-out clips have no say in them."""
+        labels = sorted(self.clips_in("train")["label"].unique(), key=natural_order)
+        if len(labels) < 2:
+            raise UserError(f"Training needs two classes or more, and {self.location} gives: {some(labels)}.")
+        return labels
+
+    def loader(
+        self, clips: pd.DataFrame, model: Any = None, sampler: Sampler[int] | None = None
+    ) -> DataLoader[Batch]:
+        """Batches of these clips, with the classes of `model` and only the points that it reads."""
+        if getattr(model, "layout", self.layout).points != self.layout.points:
+            raise UserError(f"The model reads layout {model.layout}, and the data has {self.layout}.")
+        labels = model.labels if hasattr(model, "labels") else self.labels
+        dataset = ClipDataset(
+            self.store,
+            rows=clips.index.to_numpy(),
+            targets=pd.Index(labels).get_indexer(clips["label"]).astype(np.int64),
+            points=np.array(self.layout.indices(getattr(model, "reads", self.layout).points)),
+            with_visibility="visibility" in getattr(model, "inputs", ()),
+        )
+        return DataLoader(
+            dataset,
+            self.batch_size,
+            sampler=sampler,
+            collate_fn=as_is,  # type: ignore[arg-type]
+            num_workers=self.num_workers,
+            persistent_workers=self.num_workers > 0,
+            generator=torch.Generator(),  # leaves the global generator to the model
+        )
+
+    def _loader_for(self, split: str, sampler: Sampler[int] | None = None) -> DataLoader[Batch]:
+        return self.loader(self.clips_in(split), self.trainer and self.trainer.lightning_module, sampler)
+
+    def train_dataloader(self) -> DataLoader[Batch]:
+        clips = len(self.clips_in("train"))
+        draws = max(clips, self.min_batches * self.batch_size)
+        # A last batch of one or two clips would give batch norm and the optimiser a wild step.
+        draws += -draws % self.batch_size if draws > self.batch_size else 0
+        return self._loader_for("train", EpochSampler(clips, draws, torch.initial_seed()))
+
+    def val_dataloader(self) -> DataLoader[Batch] | list[DataLoader[Batch]]:
+        return self._loader_for("val") if len(self.clips_in("val")) else []
+
+    def test_dataloader(self) -> DataLoader[Batch]:
+        return self._loader_for("test")
+
+    def predict_dataloader(self) -> DataLoader[Batch]:
+        return self._loader_for("test")

@@ -1,0 +1,150 @@
+"""Protocols: which clips train, validate and test.
+
+The clip table needs a `content` column, equal for copies of one clip, so that they stay together.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from slrzoo.errors import UserError, require_range, some, unknown
+from slrzoo.io.files import natural_order
+
+PROTOCOLS = ("official", "signer", "loso", "signer_kfold", "kfold", "random", "all")
+BY_SIGNER = ("signer", "loso", "signer_kfold")
+SIGNERS_TO_VALIDATE_BY = 5
+
+
+def signers_of(clips: pd.DataFrame) -> list[str]:
+    return sorted(set(clips["signer"].unique()) - {""}, key=natural_order)
+
+
+def default_protocol(clips: pd.DataFrame) -> str:
+    if clips["split"].isin(["val", "test"]).any():
+        return "official"
+    return "signer" if len(signers_of(clips)) > 1 else "random"
+
+
+@dataclass
+class Splitter:
+    """Splits of one clip table under one protocol. The settings are those of `SignData`."""
+
+    clips: pd.DataFrame
+    protocol: str
+    folds: int = 5
+    test_signers: Sequence[str] | None = None
+    test_fraction: float = 0.2
+    val_fraction: float = 0.1
+    seed: int = 0
+
+    def __post_init__(self) -> None:
+        if self.protocol not in PROTOCOLS:
+            raise unknown("protocol", self.protocol, PROTOCOLS)
+        require_range("--data.folds", self.folds, 2)
+        require_range("--data.test_fraction", self.test_fraction, 0.01, 0.9)
+        require_range("--data.val_fraction", self.val_fraction, 0, 0.5)
+        self.signers = signers_of(self.clips)
+        if self.test_signers and self.protocol != "signer":
+            raise UserError(f"--data.test_signers goes with protocol `signer`, not `{self.protocol}`.")
+        if self.protocol == "official":
+            self._require("split", "Give each a split, or choose another --data.protocol.")
+        if self.protocol in BY_SIGNER:
+            self._require("signer", "Add a signer column or --data.signer_pattern, or use protocol `random`.")
+            if len(self.signers) < (least := self.folds if self.protocol == "signer_kfold" else 2):
+                raise UserError(
+                    f"Protocol `{self.protocol}` needs {least} signers here, and there are {len(self.signers)}."
+                )
+        for signer in self.test_signers or ():
+            if signer not in self.signers:
+                raise unknown("signer in --data.test_signers", signer, self.signers)
+
+    def _require(self, column: str, remedy: str) -> None:
+        lacking = self.clips["path"][self.clips[column] == ""]
+        if len(lacking):
+            raise UserError(
+                f"Protocol `{self.protocol}` needs each clip's {column}, "
+                f"which {len(lacking)} lack ({some(lacking, 3)}). {remedy}"
+            )
+
+    def __len__(self) -> int:
+        return {"loso": len(self.signers), "kfold": self.folds, "signer_kfold": self.folds}.get(
+            self.protocol, 1
+        )
+
+    def split(self, fold: int) -> np.ndarray:
+        """For each clip `train`, `val`, `test`, or `unused` for a copy of a held-out clip."""
+        require_range(f"--data.fold under protocol `{self.protocol}`", fold, 0, len(self) - 1)
+        if self.protocol == "official":
+            split = self.clips["split"].to_numpy(dtype=object, copy=True)
+        else:
+            split = np.full(len(self.clips), "train", dtype=object)
+            self._hold_out(split, self._test_clips(fold), "test")
+            if self.protocol != "all" and not (split == "test").any():
+                raise UserError(f"{len(self.clips)} clips are too few to test on under `{self.protocol}`.")
+        if not (split == "train").any():
+            raise UserError(f"Protocol `{self.protocol}` leaves no clip to train on.")
+        if self.val_fraction and not (split == "val").any():
+            training = self.clips[split == "train"]
+            # An official split may have left a copy of a test clip here, which must not choose the model.
+            training = training[~training["content"].isin(self.clips["content"][split == "test"])]
+            chosen = self._validation_clips(training, np.random.default_rng([self.seed, fold, 1]))
+            self._hold_out(split, self.clips.index.isin(training.index[chosen]), "val")
+        return split
+
+    def _hold_out(self, split: np.ndarray, chosen: np.ndarray, name: str) -> None:
+        copies = self.clips["content"].isin(self.clips["content"][chosen]).to_numpy()
+        split[copies & (split == "train")] = "unused"
+        split[chosen] = name
+
+    def _test_clips(self, fold: int) -> np.ndarray:
+        random = np.random.default_rng(self.seed)
+        if self.protocol == "all":
+            return np.zeros(len(self.clips), bool)
+        if self.protocol == "random":
+            return _stratified_share(self.clips, self.test_fraction, random)
+        if self.protocol == "kfold":
+            dealt = _shuffled_by_label(self.clips, random)["content"]
+            return self.clips["content"].isin(dealt.iloc[fold :: self.folds]).to_numpy()
+        shuffled = random.permutation(self.signers).tolist()
+        if self.protocol == "loso":
+            held = [self.signers[fold]]
+        elif self.protocol == "signer":
+            count = np.clip(round(self.test_fraction * len(shuffled)), 1, len(shuffled) - 1)
+            held = list(self.test_signers or shuffled[:count])
+        else:
+            # Largest signer first, each to the fold that has the fewest clips.
+            sizes, totals, held = self.clips["signer"].value_counts(), np.zeros(self.folds), []
+            for signer in sorted(shuffled, key=lambda signer: -sizes[signer]):
+                if (smallest := totals.argmin()) == fold:
+                    held.append(signer)
+                totals[smallest] += sizes[signer]
+        return self.clips["signer"].isin(held).to_numpy()
+
+    def _validation_clips(self, training: pd.DataFrame, random: np.random.Generator) -> np.ndarray:
+        signers, chosen = signers_of(training), np.zeros(len(training), bool)
+        if len(signers) >= SIGNERS_TO_VALIDATE_BY and (training["signer"] != "").all():
+            target, labels = self.val_fraction * len(training), pd.factorize(training["label"])[0]
+            for signer in random.permutation(signers):
+                wider = chosen | (training["signer"] == signer).to_numpy()
+                closer = abs(wider.sum() - target) < abs(chosen.sum() - target)
+                first = not chosen.any() and wider.mean() <= 0.35
+                if (closer or first) and np.bincount(labels[~wider], minlength=labels.max() + 1).all():
+                    chosen = wider
+        return chosen if chosen.any() else _stratified_share(training, self.val_fraction, random)
+
+
+def _shuffled_by_label(clips: pd.DataFrame, random: np.random.Generator) -> pd.DataFrame:
+    """One row for each distinct clip, class after class, at random within each."""
+    distinct = clips.drop_duplicates("content")
+    return distinct.iloc[random.permutation(len(distinct))].sort_values("label", kind="stable")
+
+
+def _stratified_share(clips: pd.DataFrame, fraction: float, random: np.random.Generator) -> np.ndarray:
+    """About `fraction` of each class, and never the last clip that a class has."""
+    ordered = _shuffled_by_label(clips, random)
+    spare = ordered["content"][ordered["label"].duplicated()]
+    count = min(max(round(fraction * len(ordered)), 1), len(spare))
+    picks = ((np.arange(count) + 0.5) * len(spare) / max(count, 1)).astype(int)
+    return clips["content"].isin(spare.iloc[picks]).to_numpy()

@@ -1,0 +1,123 @@
+"""The clip table: a row a clip, with `path`, `label`, `signer`, `split`, `start` and `end`."""
+
+import math
+import re
+import unicodedata
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+import pandas as pd
+
+from slrzoo.errors import UserError, some, unknown
+from slrzoo.io.clip import Source
+from slrzoo.io.files import entries
+from slrzoo.io.landmarks import CLIP_SUFFIXES, find_clips
+from slrzoo.io.tables import Table, read_table
+
+COLUMNS = ("path", "label", "signer", "split", "start", "end")
+SPLITS = {
+    **dict.fromkeys(["train", "training"], "train"),
+    **dict.fromkeys(["val", "valid", "validation", "dev"], "val"),
+    **dict.fromkeys(["test", "testing"], "test"),
+}
+OWN_LAYOUT = "DIR/<label>/<clip>, DIR/<split>/<label>/<clip>, or DIR/manifest.csv with columns path and label"
+
+
+def clip_table(rows: Sequence[Mapping[str, object]] | Mapping[str, Sequence[object]]) -> pd.DataFrame:
+    """Unknown signers and splits are "", and absent cuts are NaN."""
+    table = pd.DataFrame(rows).reindex(columns=COLUMNS)
+    for name in COLUMNS[:4]:
+        table[name] = table[name].astype(object).fillna("").astype(str)
+    # macOS stores accents apart from their letters, which would make one label two.
+    for name in ("label", "signer"):
+        table[name] = table[name].map(
+            {text: unicodedata.normalize("NFC", text) for text in table[name].unique()}
+        )
+    return table.astype({"start": float, "end": float})
+
+
+def sources(root: Path, clips: pd.DataFrame) -> list[Source]:
+    prefix = f"{root.resolve()}/"
+    return [
+        Source(path if _is_absolute(path) else prefix + path, *(None if math.isnan(t) else t for t in cut))
+        for path, *cut in zip(*(clips[name].tolist() for name in ("path", "start", "end")), strict=True)
+    ]
+
+
+def _is_absolute(path: str) -> bool:
+    return path.startswith("/") or path[1:3] == ":/"
+
+
+def find_manifest(root: Path) -> Path | None:
+    if root.is_file():
+        return root
+    return next((Path(e) for e in entries(root) if e.name.lower() in ("manifest.csv", "manifest.xlsx")), None)
+
+
+def read_manifest(path: Path, columns: Mapping[str, str]) -> pd.DataFrame:
+    """`columns` maps our column names to the file's."""
+    for name in columns:
+        if name not in COLUMNS:
+            raise unknown("column in --data.columns", name, COLUMNS)
+    names = {name: columns.get(name, name) for name in COLUMNS}
+    table = read_table(path, names.values())
+    found: dict[str, Sequence[object]] = {}
+    for name, theirs in names.items():
+        values = table.column(theirs)
+        if values is None and (name in ("path", "label") or name in columns):
+            raise UserError(
+                f"{path} has no column '{theirs}'. Its columns: {some(table.header, 20)}. "
+                f"Rename one, or map it with --data.columns '{{{name}: NAME}}'."
+            )
+        if values is not None:
+            found[name] = _parse_column(table, name, values)
+    if not table.rows:
+        raise UserError(f"{path} lists no clips.")
+    return clip_table(found)
+
+
+def _parse_column(table: Table, name: str, values: list[str]) -> list[object]:
+    def parse(line: int, text: str) -> object:
+        if not text and name in ("path", "label"):
+            raise UserError(f"{table.path}, line {line}: the {name} is empty.")
+        if name == "path":
+            return text.replace("\\", "/")
+        if name == "split" and text:
+            if text.lower() not in SPLITS:
+                raise UserError(f"{table.path}, line {line}: the split '{text}' is not train, val or test.")
+            return SPLITS[text.lower()]
+        if name in ("start", "end"):
+            if text and not re.fullmatch(r"\d*[.,]?\d+([eE]-?\d+)?", text):
+                raise UserError(f"{table.path}, line {line}: {name} '{text}' is not a number of seconds.")
+            return float(text.replace(",", ".") or "nan")
+        return text
+
+    return [parse(line, text) for line, text in zip(table.lines, values, strict=True)]
+
+
+def read_folders(root: Path) -> pd.DataFrame:
+    rows = []
+    for path in find_clips(root):
+        *folders, _ = path.split("/")
+        split = SPLITS.get(folders[0].lower(), "") if len(folders) > 1 else ""
+        if len(folders) != 1 + bool(split):
+            raise UserError(f"Cannot tell the label of {root / path}. A dataset is {OWN_LAYOUT}.")
+        rows.append({"path": path, "label": folders[-1], "split": split})
+    if not rows:
+        raise UserError(f"{root} holds no clips ({', '.join(CLIP_SUFFIXES)}). A dataset is {OWN_LAYOUT}.")
+    return clip_table(rows)
+
+
+def signers_from_paths(paths: Sequence[str], pattern: str) -> list[str]:
+    """The group called `signer`, else the first group, else the whole match."""
+    try:
+        expression = re.compile(pattern)
+    except re.error as error:
+        raise UserError(f"--data.signer_pattern '{pattern}' is not a regular expression: {error}.") from None
+    group = "signer" if "signer" in expression.groupindex else min(expression.groups, 1)
+    signers = []
+    for path in paths:
+        if not ((match := expression.search(path)) and match[group]):
+            raise UserError(f"--data.signer_pattern '{pattern}' finds no signer in '{path}'.")
+        signers.append(match[group])
+    return signers

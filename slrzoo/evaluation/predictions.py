@@ -1,0 +1,120 @@
+"""A model's probabilities for held-out clips, and the scores that follow from them."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from scipy.stats import rankdata
+from sklearn.metrics import precision_recall_fscore_support
+
+from slrzoo.errors import check_format
+from slrzoo.io.files import atomic, natural_order
+from slrzoo.io.tables import write_table
+
+FORMAT = 1
+METRICS = ("top1", "top5", "precision", "recall", "f1", "auc", "log_loss")
+SMALLEST_PROBABILITY = 1e-15
+_COLUMNS = ("path", "label", "signer")
+
+
+@dataclass
+class Predictions:
+    """`probabilities` is `[clips, labels]`. A clip whose class is not in `labels` counts as an error."""
+
+    clips: pd.DataFrame
+    labels: list[str]
+    probabilities: np.ndarray
+
+    @cached_property
+    def truth(self) -> np.ndarray:
+        return self.clips["label"].to_numpy(dtype=object)
+
+    @cached_property
+    def targets(self) -> np.ndarray:
+        return pd.Index(self.labels).get_indexer(self.truth)
+
+    @cached_property
+    def predicted(self) -> np.ndarray:
+        return np.array(self.labels, dtype=object)[self.probabilities.argmax(1)]
+
+    @cached_property
+    def correct(self) -> np.ndarray:
+        return self.probabilities.argmax(1) == self.targets
+
+    @cached_property
+    def per_class(self) -> pd.DataFrame:
+        """Precision, recall, F1 and clips of each class that occurs or is predicted."""
+        names = pd.Index(sorted({*self.truth, *self.predicted}, key=natural_order))
+        scores = precision_recall_fscore_support(
+            names.get_indexer(self.truth), names.get_indexer(self.predicted), zero_division=0
+        )
+        table = pd.DataFrame(
+            dict(zip(("precision", "recall", "f1", "clips"), scores, strict=True)), index=names
+        )
+        return table.astype({"clips": int})
+
+    @cached_property
+    def confusions(self) -> pd.Series:
+        """How many clips have each (label, predicted) pair that occurs, most first."""
+        return pd.DataFrame({"label": self.truth, "predicted": self.predicted}).value_counts()
+
+    @property
+    def errors(self) -> pd.Series:
+        return self.confusions[[label != predicted for label, predicted in self.confusions.index]]
+
+    def most_confused(self, count: int) -> pd.Index:
+        """The classes of the commonest errors, each beside the class that it is taken for."""
+        return pd.Index([name for pair in self.errors.index for name in pair]).unique()[:count]
+
+    def by_signer(self) -> pd.DataFrame:
+        scores = (
+            pd.Series(self.correct).groupby(self.clips["signer"].to_numpy()).agg(top1="mean", clips="size")
+        )
+        return scores.loc[sorted(set(scores.index) - {""}, key=natural_order)]
+
+    def auc(self) -> float | None:
+        """Mean one-against-the-rest AUC of the classes that occur, by the rank-sum formula."""
+        areas = []
+        for target, label in dict.fromkeys(zip(self.targets, self.truth, strict=True)):
+            positive = self.truth == label if target < 0 else self.targets == target
+            hits, others = positive.sum(), (~positive).sum()
+            if not others:
+                return None
+            ranks = rankdata(self.probabilities[:, target] if target >= 0 else np.zeros(len(positive)))
+            areas.append((ranks[positive].sum() - hits * (hits + 1) / 2) / (hits * others))
+        return float(np.mean(areas))
+
+    def scores(self) -> dict[str, float | None]:
+        """Rates are fractions, and averages over classes are macro."""
+        rows = np.arange(len(self.targets))
+        of_truth = np.where(self.targets >= 0, self.probabilities[rows, self.targets], 0)
+        # Ties go to the earlier label, as they do in the predicted one.
+        earlier = np.arange(len(self.labels)) < self.targets[:, None]
+        ahead = (self.probabilities > of_truth[:, None]) | (
+            earlier & (self.probabilities == of_truth[:, None])
+        )
+        return {
+            "top1": float(self.correct.mean()),
+            "top5": float(((ahead.sum(1) < 5) & (of_truth > 0)).mean()),
+            **{name: float(self.per_class[name].mean()) for name in ("precision", "recall", "f1")},
+            "auc": self.auc(),
+            "log_loss": float(-np.log(np.maximum(of_truth.astype(float), SMALLEST_PROBABILITY)).mean()),
+            "clips": len(rows),
+        }
+
+    def save(self, folder: Path) -> None:
+        confidence = self.probabilities.max(1).astype(float).round(6)
+        rows = zip(self.clips["path"], self.truth, self.predicted, confidence, strict=True)
+        write_table(folder / "predictions.csv", ("path", "label", "predicted", "confidence"), rows)
+        columns = {name: self.clips[name].to_numpy(dtype=str) for name in _COLUMNS}
+        with atomic(folder / "probabilities.npz") as partial:
+            np.savez(partial, format=FORMAT, classes=self.labels, probabilities=self.probabilities, **columns)
+
+    @classmethod
+    def load(cls, folder: Path) -> "Predictions":
+        with np.load(folder / "probabilities.npz") as saved:
+            check_format(folder, saved["format"], FORMAT)
+            clips = pd.DataFrame({name: saved[name] for name in _COLUMNS})
+            return cls(clips, saved["classes"].tolist(), saved["probabilities"])

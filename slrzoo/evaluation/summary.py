@@ -1,0 +1,81 @@
+"""A score with what it takes to read it: the protocol, who was seen, and what was left out."""
+
+from collections.abc import Collection
+from typing import Any
+
+from slrzoo.errors import some
+from slrzoo.evaluation.intervals import top1_interval
+from slrzoo.evaluation.predictions import Predictions
+from slrzoo.io.files import natural_order
+
+PROTOCOL_WORDS = {
+    "official": "the dataset's own split",
+    "signer": "held-out signers",
+    "loso": "each signer held out in turn",
+    "signer_kfold": "folds of held-out signers",
+    "kfold": "stratified folds of clips, so seen signers",
+    "random": "a random split of clips, so seen signers",
+    "all": "a final fit on all clips, with no test score",
+    "external": "another dataset than the model trained on",
+}
+SYNTHETIC = "The data is synthetic, so these scores are evidence of nothing."
+
+
+def summarise(predictions: Predictions, training_signers: Collection[str] | None) -> dict[str, Any]:
+    """The scores of one split. `training_signers` is None where names cannot be compared."""
+    signers = predictions.clips["signer"]
+    known = training_signers is not None and (signers != "").all() and "" not in training_signers
+    seen = int(signers.isin(list(training_signers or ())).sum()) if known else None
+    return {
+        **predictions.scores(),
+        "top1_interval": top1_interval(predictions.correct, signers.to_numpy() if seen == 0 else None),
+        "clips_of_seen_signers": seen,
+        "top1_by_signer": predictions.by_signer()["top1"].to_dict(),
+        "classes_not_trained": sorted(set(predictions.truth[predictions.targets < 0]), key=natural_order),
+    }
+
+
+def protocol_line(result: dict[str, Any]) -> str:
+    fold = (
+        f", fold {result['fold']} (of 0 to {result['folds'] - 1})"
+        if "fold" in result and result["folds"] > 1
+        else ""
+    )
+    return f"Protocol {result['protocol']}: {PROTOCOL_WORDS[result['protocol']]}{fold}."
+
+
+def signers_line(scores: dict[str, Any]) -> str:
+    seen = scores["clips_of_seen_signers"]
+    if seen is None:
+        return "It is not known who signs these clips and the training clips, so take this as a seen-signer score."
+    if seen:
+        return f"{seen} of these {scores['clips']} clips show a signer seen in training."
+    return "No signer of these clips was seen in training."
+
+
+def score_lines(result: dict[str, Any], split: str) -> list[str]:
+    """One split of a result in plain words, for the terminal and the report."""
+    scores = result[split]
+    interval = scores["top1_interval"]
+    spread = (
+        f"95% interval {interval[0]:.3f} to {interval[1]:.3f}"
+        if interval
+        else "by signer: "
+        + ", ".join(f"{name} {top1:.3f}" for name, top1 in scores["top1_by_signer"].items())
+    )
+    left_out = f" ({result['skipped']} unusable clips of the dataset left out)" if result["skipped"] else ""
+    lines = [
+        protocol_line(result),
+        f"{'Test' if split == 'test' else 'Validation'} top-1 {scores['top1']:.3f} ({spread}), "
+        f"top-5 {scores['top5']:.3f}, F1 {scores['f1']:.3f}, on {scores['clips']} clips{left_out}.",
+        signers_line(scores),
+    ]
+    if lacking := scores["classes_not_trained"]:
+        lines.append(f"Training had no clip of {some(lacking)}, so those clips count as errors.")
+    return lines + [SYNTHETIC] * result["synthetic"]
+
+
+def result_lines(result: dict[str, Any]) -> list[str]:
+    """The test score where there is one, else the validation score."""
+    split = next((split for split in ("test", "val") if split in result), None)
+    return score_lines(result, split) if split else [protocol_line(result)]

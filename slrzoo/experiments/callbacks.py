@@ -1,0 +1,90 @@
+"""What a training run adds to the stock Trainer."""
+
+import logging
+import time
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from pytorch_lightning import Callback, LightningModule, Trainer
+from pytorch_lightning.callbacks import Checkpoint
+
+from slrzoo.errors import UserError
+from slrzoo.io.progress import progress
+
+log = logging.getLogger(__name__)
+Epoch = dict[str, float]
+
+
+class SeedEachEpoch(Callback):
+    """Makes an epoch's randomness depend on its number alone, so a resumed run ends as the first would."""
+
+    def __init__(self, seed: int) -> None:
+        self.seed = seed
+
+    def on_train_epoch_start(self, trainer: Trainer, module: LightningModule) -> None:
+        sequence = np.random.SeedSequence([self.seed, trainer.current_epoch, trainer.global_rank])
+        torch.manual_seed(int(sequence.generate_state(1)[0]))
+
+
+class EpochBar(Callback):
+    """Progress within an epoch, on stderr."""
+
+    def on_train_epoch_start(self, trainer: Trainer, module: LightningModule) -> None:
+        self.bar = progress(
+            None, f"Epoch {trainer.current_epoch + 1}", "batch", int(trainer.num_training_batches)
+        )
+
+    def on_train_batch_end(self, trainer: Trainer, *args: Any) -> None:
+        self.bar.update(trainer.is_global_zero)
+
+    def on_train_epoch_end(self, trainer: Trainer, module: LightningModule) -> None:
+        self.bar.close()
+
+
+class RunRecorder(Checkpoint):
+    """Keeps the learning curves, `last.ckpt`, and `best.ckpt`: the best validation top-1, then loss."""
+
+    def __init__(self, folder: Path, listeners: list[Callable[[list[Epoch]], None]]) -> None:
+        self.folder, self.listeners = folder, listeners
+        self.history: list[Epoch] = []
+        self.best_epoch, self.seconds = 0, 0.0
+
+    def state_dict(self) -> dict[str, Any]:
+        return {"history": self.history, "best_epoch": self.best_epoch, "seconds": self.seconds}
+
+    def load_state_dict(self, state: dict[str, Any]) -> None:
+        self.history, self.best_epoch, self.seconds = state["history"], state["best_epoch"], state["seconds"]
+
+    def on_train_epoch_start(self, trainer: Trainer, module: LightningModule) -> None:
+        self._began, self._validated = time.perf_counter(), False
+
+    def on_validation_end(self, trainer: Trainer, module: LightningModule) -> None:
+        self._validated = True
+
+    def on_train_epoch_end(self, trainer: Trainer, module: LightningModule) -> None:
+        stages = ("train/", "val/") if self._validated else ("train/",)
+        scores = {
+            name: float(value) for name, value in trainer.callback_metrics.items() if name.startswith(stages)
+        }
+        if not np.isfinite(scores.get("train/loss", 0)):
+            raise UserError("Training diverged: the loss is not finite. Lower --model.lr.")
+        self.seconds += time.perf_counter() - self._began
+        self.history.append({"epoch": trainer.current_epoch, **scores})
+        if max(self.history, key=_rank) is self.history[-1]:
+            self.best_epoch = trainer.current_epoch
+            trainer.save_checkpoint(self.folder / "best.ckpt", weights_only=True)
+        trainer.save_checkpoint(self.folder / "last.ckpt", weights_only=False)
+        if trainer.is_global_zero:
+            shown = [name for name in ("train/loss", "val/loss", "val/top1") if name in scores]
+            total = f"/{trainer.max_epochs}" if (trainer.max_epochs or 0) > 0 else ""
+            line = "  ".join(f"{name} {scores[name]:.3f}" for name in shown)
+            log.info("Epoch %d%s  %s  %.0f s", trainer.current_epoch + 1, total, line, self.seconds)
+            for listener in self.listeners:
+                listener(self.history)
+
+
+def _rank(epoch: Epoch) -> tuple[float, float, float]:
+    return epoch.get("val/top1", -1), -np.nan_to_num(epoch.get("val/loss", 0)), epoch["epoch"]

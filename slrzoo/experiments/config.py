@@ -1,0 +1,129 @@
+"""From a command line and presets to a plain config, and from that to objects."""
+
+import re
+from collections.abc import Iterator, Sequence
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import yaml
+from jsonargparse import ArgumentError
+from pytorch_lightning import Callback, Trainer
+from pytorch_lightning.accelerators import Accelerator
+from pytorch_lightning.cli import LightningArgumentParser
+from pytorch_lightning.loggers import Logger
+from pytorch_lightning.plugins import ClusterEnvironment, LayerSync, Precision
+from pytorch_lightning.profilers import Profiler
+from pytorch_lightning.strategies import Strategy
+
+from slrzoo.data import SignData
+from slrzoo.errors import UserError, require_range
+from slrzoo.models import SignModel
+from slrzoo.models.checkpoint import trusted_class
+from slrzoo.presets import DEFAULT_MODEL, find_config, read_yaml
+
+Config = dict[str, Any]
+_TRAINER_DEFAULTS = {"devices": 1, "logger": False, "num_sanity_val_steps": 0, "enable_model_summary": False}
+_TRAINER_PARTS = (Accelerator, Callback, ClusterEnvironment, LayerSync, Logger, Precision, Profiler, Strategy)
+
+
+def _new_parser() -> LightningArgumentParser:
+    parser = LightningArgumentParser(prog="slrzoo fit", exit_on_error=False, description="")
+    parser.add_argument("--config", action="config", help="A preset's name or a YAML file; may repeat.")
+    parser.add_argument("--name", type=str, default="", help="The model's name in reports and W&B.")
+    parser.add_argument("--seed_everything", "--seed", type=int, default=0, help="Seeds weights and batches.")
+    parser.add_lightning_class_args(Trainer, "trainer")
+    parser.set_defaults({f"trainer.{name}": value for name, value in _TRAINER_DEFAULTS.items()})
+    parser.add_subclass_arguments(SignModel, "model", skip={"labels", "layout", "recipes"}, required=True)
+    parser.add_subclass_arguments(SignData, "data", default={"class_path": "slrzoo.data.SignData"})
+    return parser
+
+
+_parser = cache(_new_parser)
+
+
+def _split_options(argv: Sequence[str]) -> list[str]:
+    return [piece for arg in argv for piece in (arg.split("=", 1) if arg.startswith("--") else [arg])]
+
+
+def _resolve(argv: Sequence[str]) -> list[str]:
+    """Put presets' files in, the default model among them, ahead of the options that adjust them."""
+    configs, options, name = [], [], None
+    arguments = iter(_split_options(argv))
+    for argument in arguments:
+        if argument in ("--config", "-c"):
+            configs.append(path := find_config(next(arguments, "")))
+            model = read_yaml(path).get("model")
+            if isinstance(model, str) or (isinstance(model, dict) and "class_path" in model):
+                name = read_yaml(path).get("name") or path.stem
+        elif argument == "--data.test_signers":
+            # As YAML, signer 010 would be the number 8.
+            names = re.findall(r"[^\[\],'\"\s][^\[\],'\"]*", next(arguments, ""))
+            options += [argument, repr([name.strip() for name in names])]
+        elif options[-1:] == ["--print_config"] and not argument.startswith("-"):
+            options[-1] += f"={argument}"
+        else:
+            options.append(argument)
+    if name is None and "--model" not in options:
+        configs.insert(0, find_config(name := DEFAULT_MODEL))
+    return [*(f"--config={path}" for path in configs), f"--name={name or 'model'}", *options]
+
+
+def parse_config(argv: Sequence[str]) -> Config:
+    """Every setting of a run, as plain values. `--print_config` prints them and exits."""
+    parser = _parser()
+    try:
+        parsed = parser.parse_args(_resolve(argv))
+        config: Config = yaml.safe_load(parser.dump(parsed, skip_none=False))
+    except ArgumentError as error:
+        raise UserError(f"{error}\nSee the settings with `slrzoo fit --print_config`.") from error
+    require_range("--seed_everything", config["seed_everything"], 0, 2**32 - 1)
+    settings = config["data"]["init_args"]
+    # A config must still find its files when it is used from another folder.
+    for key, value in settings.items():
+        if isinstance(value, str) and (key == "root" or (key == "layout" and Path(value).is_file())):
+            settings[key] = str(Path(value).expanduser().absolute())
+    return config
+
+
+def _dotted_names(value: object) -> Iterator[str]:
+    if isinstance(value, dict | list):
+        for item in value.values() if isinstance(value, dict) else value:
+            yield from _dotted_names(item)
+    elif isinstance(value, str):
+        # The parser also reads a string as YAML, and imports any dotted name that stands for a class.
+        if re.fullmatch(r"\s*[^\W\d]\w*(\.\w+)+\s*", value) or "class_path" in value:
+            yield value
+
+
+def check_stored_config(path: Path) -> None:
+    """Refuse a run's config.yaml if parsing it would import anything."""
+    stored = read_yaml(path)
+    if set(stored) != {"name", "seed_everything", "trainer", "model", "data"} or not all(
+        isinstance(stored[section], dict) for section in ("trainer", "model", "data")
+    ):
+        raise UserError(f"{path} is not a config that `slrzoo fit` wrote.")
+    trusted_class(stored["model"].get("class_path"), SignModel, path)
+    trusted_class(stored["data"].get("class_path"), SignData, path)
+    for name in _dotted_names(stored["trainer"]):
+        trusted_class(name, _TRAINER_PARTS, path)
+
+
+def build_data(section: Config, source: object = "The config") -> SignData:
+    return trusted_class(section.get("class_path"), SignData, source)(**section.get("init_args", {}))
+
+
+def build_model(section: Config, data: SignData) -> SignModel:
+    family = trusted_class(section["class_path"], SignModel, "The config")
+    return family(labels=data.labels, layout=data.layout, recipes=data.recipes, **section["init_args"])
+
+
+def trainer_arguments(section: Config) -> Config:
+    """The Trainer's arguments, with any callbacks, loggers and plugins that they name built."""
+    named = {key: value for key, value in section.items() if "class_path" in str(value)}
+    if not named:
+        return dict(section)
+    parser = LightningArgumentParser(exit_on_error=False)
+    parser.add_class_arguments(Trainer, "trainer", instantiate=False, sub_configs=True)
+    built = parser.instantiate(parser.parse_object({"trainer": named}))["trainer"]
+    return {**section, **{key: built[key] for key in named}}

@@ -1,0 +1,185 @@
+"""One training run, from a config to its folder."""
+
+import json
+import logging
+import warnings
+from collections.abc import Callable
+from contextlib import ExitStack
+from pathlib import Path
+from typing import Any
+
+import yaml
+from pytorch_lightning import Trainer, seed_everything
+from pytorch_lightning.utilities.exceptions import MisconfigurationException
+from pytorch_lightning.utilities.rank_zero import rank_zero_only
+
+from slrzoo.data import SignData
+from slrzoo.errors import UserError, check_format, some
+from slrzoo.evaluation.predictions import Predictions
+from slrzoo.evaluation.report import write_run_report
+from slrzoo.evaluation.summary import summarise
+from slrzoo.experiments.callbacks import Epoch, EpochBar, RunRecorder, SeedEachEpoch
+from slrzoo.experiments.config import Config, build_data, build_model, trainer_arguments
+from slrzoo.experiments.folder import claimed
+from slrzoo.experiments.scoring import predict_clips, provenance
+from slrzoo.experiments.tracking import Tracking, flat_config
+from slrzoo.io.files import write_json, write_text
+from slrzoo.io.tables import write_table
+from slrzoo.models import SignModel
+from slrzoo.models.checkpoint import SafeCheckpointIO
+from slrzoo.presets import read_yaml
+
+FORMAT = 1
+RUN_FILES = ("config.yaml", "splits.csv", "best.ckpt", "last.ckpt", "predictions.csv", "report.html")
+log = logging.getLogger(__name__)
+
+
+def read_result(folder: Path) -> dict[str, Any] | None:
+    """The metrics of a finished run. They are written last, so an unfinished run has none."""
+    if not (folder / "metrics.json").exists():
+        return None
+    result: dict[str, Any] = json.loads((folder / "metrics.json").read_bytes())
+    check_format(folder, result.get("format"), FORMAT)
+    return result
+
+
+def fit(
+    config: Config, folder: Path, resume: bool = False, tracking: Tracking | None = None
+) -> dict[str, Any] | None:
+    """Train, test the best weights once and write the run folder. Gives what `metrics.json` holds.
+
+    Under DDP every process calls this, and all but the first get None.
+    """
+    first = rank_zero_only.rank == 0
+    with ExitStack() as stack:
+        if first:
+            stack.enter_context(claimed(folder))
+            _check_folder(folder, config, resume)
+            if finished := read_result(folder):
+                return finished
+        data = build_data(config["data"])
+        seed_everything(config["seed_everything"], verbose=False)
+        model = build_model(config["model"], data)
+        model.provenance = provenance(config["data"], data)
+        listeners: list[Callable[[list[Epoch]], None]] = []
+        recorder = RunRecorder(folder, listeners)
+        trainer = _build_trainer(config, folder, recorder)
+        last = folder / "last.ckpt" if resume and (folder / "last.ckpt").exists() else None
+        if last:
+            _check_same_clips(last, model)
+        run_log = None
+        if first:
+            if tracking:
+                settings = {**flat_config(config), "protocol": data.protocol, "fold": data.fold}
+                run_log = stack.enter_context(tracking.start(folder, folder.resolve().name, settings))
+                listeners.append(run_log.curves)
+            _write_inputs(folder, config, data)
+        with warnings.catch_warnings():
+            _quiet_lightning()
+            trainer.fit(model, datamodule=data, ckpt_path=last)
+        if not trainer.is_global_zero:
+            return None
+        if not recorder.history:
+            raise UserError("No epoch was trained. Check --trainer.max_epochs and --trainer.max_steps.")
+        best = SignModel.load_from_checkpoint(folder / "best.ckpt", trainer.strategy.root_device)
+        result, predictions = _score(config, folder, best, data, recorder)
+        if run_log:
+            run_log.curves(recorder.history)
+            run_log.results(result, predictions)
+        write_json(folder / "metrics.json", result)
+        return result
+
+
+def _check_folder(folder: Path, config: Config, resume: bool) -> None:
+    if not resume:
+        if (folder / "metrics.json").exists():
+            raise UserError(
+                f"{folder} holds a finished run, which is never overwritten. Choose another --out."
+            )
+        if taken := [name for name in RUN_FILES if (folder / name).exists()]:
+            raise UserError(
+                f"{folder} already holds {some(taken)}. Add --resume to go on, or choose another --out."
+            )
+    elif (folder / "config.yaml").exists():
+        then, now = flat_config(read_yaml(folder / "config.yaml")), flat_config(config)
+        free = ("trainer.", "data.root", "data.num_workers", "name")
+        if changed := [key for key in then if then[key] != now.get(key) and not key.startswith(free)]:
+            raise UserError(f"{folder} was started with another {some(changed)}. Resume it as it was.")
+
+
+def _check_same_clips(last: Path, model: SignModel) -> None:
+    then = SignModel.load_from_checkpoint(last)
+    clips = [{name: c.tolist() for name, c in m.provenance["contents"].items()} for m in (then, model)]
+    if clips[0] != clips[1] or then.labels != model.labels:
+        raise UserError(f"The data has changed since {last.parent} was started, so the run cannot go on.")
+
+
+def _quiet_lightning() -> None:
+    """Drop Lightning's advice on choices that slrzoo made for the user."""
+    warnings.filterwarnings("ignore", ".*(does not have many workers|LeafSpec|but have no logger configured)")
+    warnings.filterwarnings("ignore", ".*(Total length of|smaller than the logging interval)")
+
+
+def _build_trainer(config: Config, folder: Path, recorder: RunRecorder) -> Trainer:
+    for name in ("pytorch_lightning", "lightning_fabric"):
+        logging.getLogger(name).setLevel(logging.WARNING)
+    arguments = trainer_arguments(config["trainer"])
+
+    def listed(name: str) -> list[Any]:
+        given = arguments[name] or []
+        return given if isinstance(given, list) else [given]
+
+    callbacks = [*listed("callbacks"), SeedEachEpoch(config["seed_everything"]), recorder]
+    arguments |= {
+        "callbacks": callbacks + [EpochBar()] * (arguments["enable_progress_bar"] is not False),
+        "plugins": [*listed("plugins"), SafeCheckpointIO()],
+        "default_root_dir": arguments["default_root_dir"] or folder,
+        "enable_progress_bar": False,  # Lightning's bar writes to stdout
+        "enable_checkpointing": True,
+    }
+    try:
+        return Trainer(**arguments)
+    except (MisconfigurationException, ValueError) as error:
+        raise UserError(f"The --trainer settings cannot be used: {error}") from error
+
+
+def _write_inputs(folder: Path, config: Config, data: SignData) -> None:
+    write_text(folder / "config.yaml", yaml.safe_dump(config, sort_keys=False, allow_unicode=True))
+    splits = data.splits.drop(columns="content")
+    splits = splits.drop(columns=[name for name in ("start", "end") if splits[name].isna().all()])
+    write_table(folder / "splits.csv", splits.columns, splits.itertuples(index=False))
+    if len(data.skipped):
+        write_table(folder / "skipped.csv", ("path", "reason"), data.skipped[["path", "reason"]].to_numpy())
+    sizes = ", ".join(f"{len(data.clips_in(split))} {split}" for split in ("train", "val", "test"))
+    log.info(
+        "Training %s on %d classes, protocol %s: %s clips.",
+        config["name"],
+        len(data.labels),
+        data.protocol,
+        sizes,
+    )
+
+
+def _score(
+    config: Config, folder: Path, model: SignModel, data: SignData, recorder: RunRecorder
+) -> tuple[dict[str, Any], Predictions | None]:
+    result = {
+        "format": FORMAT,
+        "model": config["name"],
+        "seed": config["seed_everything"],
+        **model.provenance["split"],
+        "synthetic": data.synthetic,
+        "skipped": len(data.skipped),
+        "parameters": sum(parameter.numel() for parameter in model.parameters()),
+        "train_seconds": round(recorder.seconds, 2),
+        "best_epoch": recorder.best_epoch,
+    }
+    predictions = None
+    for split in ("val", "test"):
+        if len(clips := data.clips_in(split)):
+            predictions = predict_clips(model, data, clips)
+            result[split] = summarise(predictions, model.provenance["signers"])
+    if predictions and "test" in result:
+        predictions.save(folder)
+    write_run_report(folder, result, recorder.history, predictions, data.skipped)
+    return result, predictions

@@ -1,0 +1,106 @@
+"""Score a trained model on its own held-out clips, or on other data."""
+
+import logging
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import torch
+
+from slrzoo.data import SignData
+from slrzoo.errors import UserError, some
+from slrzoo.evaluation.predictions import Predictions
+from slrzoo.evaluation.summary import summarise
+from slrzoo.experiments.config import Config, build_data
+from slrzoo.io.files import digest
+from slrzoo.io.progress import progress
+from slrzoo.models import SignModel
+
+log = logging.getLogger(__name__)
+
+
+@torch.inference_mode()
+def predict_clips(model: SignModel, data: SignData, clips: pd.DataFrame) -> Predictions:
+    """In one process, so that each clip counts exactly once however many devices trained the model."""
+    model.eval()
+    probabilities = [
+        model.predict_step({name: values.to(model.device) for name, values in batch.items()}).cpu().numpy()
+        for batch in progress(data.loader(clips, model), "Scoring", "batch")
+    ]
+    return Predictions(clips, model.labels, np.concatenate(probabilities))
+
+
+def _identities(clips: pd.DataFrame) -> np.ndarray:
+    """A number for each clip that survives moving the dataset, and tells copies apart."""
+    names = np.array([int(digest(path)[:15], 16) for path in clips["path"]], np.int64)
+    return names ^ clips["content"].to_numpy()
+
+
+def provenance(section: Config, data: SignData) -> dict[str, Any]:
+    """What a checkpoint needs to find its held-out clips again, and to know its training clips anywhere."""
+    fitted = data.splits[data.splits["split"].isin(["train", "val"])]
+    return {
+        "data": section,
+        "split": {"protocol": data.protocol, "fold": data.fold, "folds": len(data.splitter)},
+        "signers": data.clips_in("train")["signer"].unique().tolist(),
+        "contents": {
+            name: torch.tensor(rows["content"].to_numpy()) for name, rows in fitted.groupby("split")
+        },
+        "held_out": {name: torch.tensor(_identities(data.clips_in(name))) for name in ("val", "test")},
+    }
+
+
+def _other_clips(data: SignData, split: str, asked: bool, past: dict[str, Any]) -> pd.DataFrame:
+    """The clips to score in a dataset that is not the model's own, less those that it learnt from."""
+    if asked:
+        clips = data.clips_in(split)
+    else:
+        clips = data.clips[data.clips["split"] == split] if (data.clips["split"] != "").any() else data.clips
+    used = [c.numpy() for name, c in past.get("contents", {}).items() if name != split]
+    leaked = clips["content"].isin(np.concatenate(used) if used else [])
+    if leaked.any():
+        log.warning(
+            "Left out %d clips that the model was fitted on: %s.",
+            leaked.sum(),
+            some(clips["path"][leaked], 3),
+        )
+    if leaked.all():
+        raise UserError(f"{data.location} has no {split} clip that the model was not fitted on.")
+    return clips[~leaked]
+
+
+def score_checkpoint(
+    path: Path, split: str, section: Config | None = None
+) -> tuple[dict[str, Any], Predictions]:
+    """Score the `val` or `test` clips of the checkpoint's own data, or of the data that `section` describes."""
+    model = SignModel.load_from_checkpoint(path, "cuda" if torch.cuda.is_available() else "cpu")
+    past = model.provenance
+    held_out = past["held_out"][split].numpy() if past else np.empty(0)
+    if section is None and not len(held_out):
+        raise UserError(f"{path} has no {split} clips of its own. Give others with --data.root DIR.")
+    data = build_data(section or past["data"], path)
+    data.read_for(model.layout, model.recipes)
+    own = data.clips[np.isin(_identities(data.clips), held_out)]
+    complete = len(held_out) > 0 and np.isin(held_out, _identities(own)).all()
+    asked = section is not None and any(section["init_args"][key] for key in ("protocol", "test_signers"))
+    if complete and not asked:
+        clips, protocol, signers = own, past["split"], past["signers"]
+    elif section is None:
+        raise UserError(
+            f"The {split} clips in {data.location} have changed since {path} was trained. "
+            "To score what is there now, give it as --data.root."
+        )
+    else:
+        clips, protocol = _other_clips(data, split, asked, past), {"protocol": "external"}
+        # Two datasets may each have an s01, so names are compared only where clips are shared.
+        shared = past and data.clips["content"].isin(past["contents"]["train"].numpy()).any()
+        signers = past["signers"] if shared else None
+    if not set(clips["label"]) & set(model.labels):
+        raise UserError(
+            f"{data.location} has the labels {some(clips['label'].unique(), 4)}, "
+            f"and the model knows none of them: {some(model.labels, 4)}."
+        )
+    predictions = predict_clips(model, data, clips)
+    facts = {"synthetic": data.synthetic, "skipped": len(data.skipped)}
+    return {**protocol, **facts, split: summarise(predictions, signers)}, predictions

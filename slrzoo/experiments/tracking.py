@@ -1,0 +1,116 @@
+"""Log to Weights & Biases: metrics and plots, never clips, and never a prompt."""
+
+import logging
+import os
+import shlex
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from slrzoo.errors import UserError
+from slrzoo.evaluation.predictions import METRICS, Predictions
+from slrzoo.experiments.callbacks import Epoch
+from slrzoo.experiments.config import Config
+
+log = logging.getLogger(__name__)
+
+
+def _client() -> Any:
+    os.environ["WANDB_ERROR_REPORTING"] = "false"  # read when the library loads
+    import wandb
+
+    return wandb
+
+
+def _logged_in(wandb: Any) -> bool:
+    """Looks where `wandb.login` does, which cannot be asked without prompting."""
+    from wandb.sdk.lib import wbauth
+
+    settings = wandb.setup().settings
+    return bool(
+        settings.api_key or settings.identity_token_file or wbauth.read_netrc_auth(host=settings.base_url)
+    )
+
+
+def flat_config(config: Config) -> dict[str, Any]:
+    """Settings under their command-line names, such as `model.lr`, alike for every model."""
+    flat = {"name": config["name"], "seed": config["seed_everything"]}
+    for section in ("model", "data"):
+        flat[f"{section}.class_path"] = config[section]["class_path"]
+        flat |= {f"{section}.{key}": value for key, value in config[section]["init_args"].items()}
+    return flat | {f"trainer.{key}": value for key, value in config["trainer"].items() if value is not None}
+
+
+class RunLog:
+    """One W&B run."""
+
+    def __init__(self, run: Any) -> None:
+        self.run, self._epochs = run, 0
+
+    def curves(self, history: Sequence[Epoch]) -> None:
+        """Log the epochs that are new to this run, so a resumed one is whole too."""
+        for epoch in history[self._epochs :]:
+            self.run.log(dict(epoch), step=int(epoch["epoch"]), commit=True)
+        self._epochs = len(history)
+
+    def results(self, result: dict[str, Any], predictions: Predictions | None) -> None:
+        wandb = _client()
+        summary = {
+            key: result[key] for key in ("protocol", "synthetic", "parameters", "train_seconds", "skipped")
+        }
+        for split in ("val", "test"):
+            summary |= {
+                f"{split}/{name}": result[split][name] for name in (*METRICS, "clips") if split in result
+            }
+        if predictions:
+            split = "test" if "test" in result else "val"
+            # wandb.plot.confusion_matrix would send classes squared cells; the chart needs only these.
+            cells = wandb.Table(
+                ["Actual", "Predicted", "nPredictions"],
+                [[*pair, n] for pair, n in predictions.confusions.items()],
+            )
+            fields = {name: name for name in cells.columns}
+            matrix = wandb.plot_table(
+                "wandb/confusion_matrix/v1", cells, fields, {"title": "Confusion matrix"}
+            )
+            per_class = wandb.Table(dataframe=predictions.per_class.rename_axis("label").reset_index())
+            self.run.log({f"{split}/confusion_matrix": matrix, f"{split}/per_class": per_class})
+        self.run.summary.update(summary)
+
+
+@dataclass(frozen=True)
+class Tracking:
+    """Where runs are logged."""
+
+    project: str
+
+    @contextmanager
+    def start(self, folder: Path, name: str, config: dict[str, Any], job: str = "fit") -> Iterator[RunLog]:
+        wandb = _client()
+        try:
+            settings = wandb.Settings(
+                silent=True, console="off", disable_git=True, disable_code=True, x_disable_meta=True,
+                x_disable_stats=True, x_save_requirements=False,
+            )  # fmt: skip
+            mode = wandb.setup().settings.mode
+            run = wandb.init(
+                project=self.project,
+                name=name,
+                job_type=job,
+                config=config,
+                dir=folder,
+                mode="offline" if mode == "online" and not _logged_in(wandb) else mode,
+                reinit="create_new",
+                settings=settings,
+            )
+        except wandb.Error as error:
+            raise UserError(f"W&B refused the run: {error} Set WANDB_MODE=offline to log to disk.") from error
+        with run:
+            if run.offline:
+                path = shlex.quote(str(Path(run.dir).parent))
+                log.info("W&B logs offline. To upload: wandb login && wandb sync %s", path)
+            elif run.url:
+                log.info("W&B: %s", run.url)
+            yield RunLog(run)

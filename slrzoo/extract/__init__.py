@@ -1,0 +1,1 @@
+"""Derive the streams that a model reads from what a clip holds."""

@@ -1,0 +1,138 @@
+"""One clip's landmarks, in the form that every reader gives."""
+
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from slrzoo.errors import UserError
+from slrzoo.layouts import BUILTIN, Layout, layouts_with
+
+MAX_FRAMES = 5_000
+
+
+class Source(NamedTuple):
+    """A file or folder that holds a clip, and the cut in seconds, if any."""
+
+    path: str | Path
+    start: float | None = None
+    end: float | None = None
+
+
+def check_frames(count: float) -> None:
+    if count > MAX_FRAMES:
+        raise UserError(f"it has more than the limit of {MAX_FRAMES:,} frames; cut it to one sign")
+
+
+def even_frames(times: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Evenly spaced times at the usual rate of these timestamps, and the frame nearest to each."""
+    gaps = np.diff(times)
+    if not np.isfinite(times).all() or (gaps < 0).any():
+        raise UserError("its times do not increase")
+    # Containers round timestamps to a millisecond, which is no unevenness.
+    if not gaps.any() or np.ptp(gaps) <= 0.1 * gaps.max():
+        return times, np.arange(len(times))
+    count = round((times[-1] - times[0]) / np.median(gaps[gaps > 0])) + 1
+    check_frames(count)
+    even = np.linspace(times[0], times[-1], count)
+    return even, np.searchsorted(times[:-1] + gaps / 2, even)
+
+
+@dataclass
+class Clip:
+    """`landmarks` is float32 `[frames, points, 3]`, NaN where a point is missing."""
+
+    landmarks: np.ndarray
+    layout: Layout | None = None
+    times: np.ndarray | None = None
+    visibility: np.ndarray | None = None
+    frame_size: tuple[int, int] | None = None
+    recipe: dict[str, Any] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        shape, kind = self.landmarks.shape, self.landmarks.dtype
+        if len(shape) != 3 or shape[2] != 3 or 0 in shape:
+            raise UserError(f"its shape is {list(shape)}, and landmarks must be [frames, points, 3]")
+        if kind.kind not in "fiu":
+            raise UserError(f"it holds values of type {kind}, and landmarks must be numbers")
+        check_frames(shape[0])
+        if self.layout and len(self.layout) != shape[1]:
+            raise UserError(f"it has {shape[1]} points, which does not fit its layout {self.layout}")
+        for name, values, wanted in [
+            ("times", self.times, shape[:1]),
+            ("visibility", self.visibility, shape[:2]),
+        ]:
+            if values is not None and values.shape != wanted:
+                raise UserError(f"its `{name}` has shape {list(values.shape)}, not {list(wanted)}")
+        self.landmarks = np.array(self.landmarks, dtype=np.float32, order="C")
+        size = np.abs(self.landmarks) @ np.ones(3, np.float32)
+        self.landmarks[(size == 0) | (size == np.inf) | np.isnan(size)] = np.nan
+
+    @property
+    def present(self) -> np.ndarray:
+        """`[frames, points]`: where a point was found."""
+        return ~np.isnan(self.landmarks[..., 0])
+
+    def frames(self, chosen: np.ndarray, times: np.ndarray | None = None) -> "Clip":
+        visibility = None if self.visibility is None else self.visibility[chosen]
+        return replace(self, landmarks=self.landmarks[chosen], visibility=visibility, times=times)
+
+    def evenly_spaced(self) -> "Clip":
+        if self.times is None:
+            return self
+        times, chosen = even_frames(self.times)
+        return self if times is self.times else self.frames(chosen, times)
+
+    def cut(self, start: float | None, end: float | None) -> "Clip":
+        """The frames from `start` up to `end`, in seconds."""
+        if start is None and end is None:
+            return self
+        if self.times is None:
+            raise UserError("it has no timestamps, so `start` and `end` (seconds) cannot cut it")
+        kept = (self.times >= (start or 0) - 1e-6) & (self.times < (np.inf if end is None else end) - 1e-6)
+        if not kept.any():
+            raise UserError(f"no frame lies between start {start} and end {end} (seconds)")
+        return self.frames(kept, self.times[kept])
+
+    def own_layout(self, assumed: Layout | None = None) -> Layout:
+        """The layout that the file names, else `assumed` if it fits, else the one built-in that does."""
+        points = self.landmarks.shape[1]
+        if self.layout:
+            return self.layout
+        if assumed and len(assumed) == points:
+            return assumed
+        fitting = layouts_with(points)
+        if len(fitting) == 1:
+            return fitting[0]
+        if assumed:
+            found = " or ".join(map(str, fitting)) or f"{points} points"
+            raise UserError(f"it has {found}, where layout {assumed} is needed")
+        choices = (
+            " or ".join(layout.name for layout in fitting) or f"a YAML file or one of {', '.join(BUILTIN)}"
+        )
+        raise UserError(f"it has {points} points and names no layout; give --data.layout {choices}")
+
+    def in_layout(self, target: Layout) -> "Clip":
+        """This clip with the points of `target`, matched by name."""
+        own = self.own_layout(target)
+        if own.points == target.points and (own.up, own.depth) == (target.up, target.depth):
+            self.layout = target
+            return self
+        positions = target.positions_in(own)
+        if positions is None:
+            raise UserError(f"its layout {own} cannot be mapped to layout {target}")
+
+        def gather(values: np.ndarray) -> np.ndarray:
+            gathered = values[:, positions].astype(np.float32)
+            gathered[:, np.array(positions) < 0] = np.nan
+            return gathered
+
+        visibility = None if self.visibility is None else gather(self.visibility)
+        return replace(self, landmarks=gather(self.landmarks), visibility=visibility, layout=target)
+
+    def with_aspect(self, aspect: float | None) -> "Clip":
+        """Put fractions of width and height in one unit, where the file gave no frame size."""
+        if aspect is None or self.frame_size or (self.layout and self.layout.depth == "metric"):
+            return self
+        return replace(self, landmarks=self.landmarks * np.array([aspect, 1, aspect], np.float32))

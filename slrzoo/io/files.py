@@ -1,0 +1,62 @@
+"""Write files so that a kill never leaves half of one, and list them as people expect."""
+
+import hashlib
+import json
+import os
+import re
+import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import platformdirs
+
+_CLUTTER = {"thumbs.db", "desktop.ini", "__macosx"}
+
+
+@contextmanager
+def atomic(path: Path) -> Iterator[Path]:
+    """A hidden file to write, which takes the name `path` once the block succeeds."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    partial = path.with_name(f".partial-{uuid.uuid4().hex[:12]}{path.suffix}")
+    try:
+        yield partial
+        partial.replace(path)
+    finally:
+        partial.unlink(missing_ok=True)
+
+
+def write_text(path: Path, text: str) -> None:
+    with atomic(path) as partial:
+        partial.write_text(text, encoding="utf-8")
+
+
+def write_json(path: Path, content: Any) -> None:
+    write_text(path, json.dumps(content, indent=2, ensure_ascii=False, allow_nan=False) + "\n")
+
+
+def cache_folder(name: str) -> Path:
+    return Path(os.environ.get("SLRZOO_CACHE") or platformdirs.user_cache_dir("slrzoo")) / name
+
+
+def digest(*parts: Any) -> str:
+    """A key for anything that JSON can hold."""
+    return hashlib.sha256(json.dumps(parts, sort_keys=True, default=str).encode()).hexdigest()[:32]
+
+
+def natural_order(name: object) -> list[tuple[int, int, str]]:
+    """Sort key that puts `2` before `10`."""
+    pieces = re.split(r"(\d{1,18})", str(name))
+    return [(0, int(piece), piece) if piece.isdecimal() else (1, 0, piece) for piece in pieces]
+
+
+def entries(folder: str | Path) -> list[os.DirEntry[str]]:
+    """A folder's entries in natural order, without hidden files and what file managers leave."""
+    with os.scandir(folder) as listing:
+        found = [e for e in listing if not e.name.startswith(".") and e.name.lower() not in _CLUTTER]
+    return sorted(found, key=lambda entry: natural_order(entry.name))
+
+
+def suffix(name: str | Path) -> str:
+    return os.path.splitext(name)[1].lower()  # noqa: PTH122 (a Path for each of 100,000 names is slow)

@@ -1,0 +1,124 @@
+"""Read tables as people save them, and write tables that spreadsheets take as text."""
+
+import csv
+import io
+import re
+import zipfile
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from itertools import islice
+from pathlib import Path
+
+from slrzoo.errors import UserError, some
+from slrzoo.io.files import atomic, suffix
+
+MAX_ROWS = 2_000_000
+MAX_BYTES = 512 * 2**20
+_TITLE_ROWS = 20
+_FORMULA = re.compile(r"'*[=+\-@\t\r]")
+
+
+def column_key(name: str) -> str:
+    """Column names match whatever their letter case, spaces and underscores."""
+    return re.sub(r"[\s_]+", "", name).casefold()
+
+
+@dataclass
+class Table:
+    """Rows of text under a header. `lines` holds each row's line number, for messages."""
+
+    path: Path
+    header: list[str]
+    rows: list[list[str]]
+    lines: list[int]
+
+    def column(self, *names: str) -> list[str] | None:
+        """The first of the named columns that the table has."""
+        keys = [column_key(name) for name in self.header]
+        for name in names:
+            if keys.count(column_key(name)) > 1:
+                raise UserError(f"{self.path} has more than one column called '{name}'. Remove one.")
+            if column_key(name) in keys:
+                position = keys.index(column_key(name))
+                return [row[position] for row in self.rows]
+        return None
+
+    def required(self, *names: str) -> list[str]:
+        values = self.column(*names)
+        if values is None:
+            raise UserError(f"{self.path} has no column '{names[0]}'. Its columns: {some(self.header, 20)}.")
+        return values
+
+
+def _cell(value: object) -> str:
+    text = "" if value is None else str(value).strip()
+    return text[1:] if text.startswith("'") and _FORMULA.match(text) else text
+
+
+def _readers(path: Path, encoding: str) -> list[Callable[[], Iterator[Sequence[object]]]]:
+    """Ways to split the file into rows: one for each sheet, or one for each separator."""
+    if suffix(path) == ".xlsx":
+        import openpyxl
+
+        try:
+            book = openpyxl.load_workbook(io.BytesIO(path.read_bytes()), read_only=True, data_only=True)
+        except (zipfile.BadZipFile, KeyError) as error:
+            raise UserError(f"{path} is not an Excel workbook ({error}).") from error
+        return [lambda sheet=sheet: sheet.iter_rows(values_only=True) for sheet in book]  # type: ignore[misc]
+    try:
+        text = path.read_text(encoding=encoding)
+    except UnicodeError as error:
+        name = encoding.removesuffix("-sig").upper()
+        raise UserError(f"{path} is not {name} text ({error}). Save it as {name}.") from error
+    return [
+        lambda mark=mark: csv.reader(io.StringIO(text), delimiter=mark, skipinitialspace=True)  # type: ignore[misc]
+        for mark in ",;\t|"
+    ]
+
+
+def read_table(path: Path, expected: Iterable[str], encoding: str = "utf-8-sig") -> Table:
+    """A CSV file or Excel sheet, as text. The header is the row with most of the `expected` columns."""
+    if path.stat().st_size > MAX_BYTES:
+        raise UserError(f"{path} is larger than the limit of {MAX_BYTES // 2**20} MB for a table.")
+    keys = {column_key(name) for name in expected}
+    try:
+        candidates = [
+            (len(keys & {column_key(_cell(cell)) for cell in row}), sum(map(bool, row)), -line, reader)
+            for reader in _readers(path, encoding)
+            for line, row in enumerate(islice(reader(), _TITLE_ROWS))
+        ]
+        if not any(candidate[1] for candidate in candidates):
+            raise UserError(f"{path} is empty.")
+        *_, above, reader = max(candidates, key=lambda candidate: candidate[:3])
+        numbered = islice(enumerate(reader(), 1), -above, None)
+        table = Table(path, [_cell(cell) for cell in next(numbered)[1]], [], [])
+        width = len(table.header)
+        for line, cells in numbered:
+            row = [_cell(cell) for cell in cells]
+            if any(row[width:]):
+                raise UserError(
+                    f"{path}, line {line}: more cells than the header. Quote text with separators."
+                )
+            row = row[:width] + [""] * (width - len(row))
+            if any(row) and row != table.header:
+                table.rows.append(row)
+                table.lines.append(line)
+            if len(table.rows) > MAX_ROWS:
+                raise UserError(f"{path} has more than the limit of {MAX_ROWS:,} rows.")
+    except csv.Error as error:
+        raise UserError(f"{path} is not a CSV table ({error}).") from error
+    return table
+
+
+def write_table(path: Path, header: Sequence[str], rows: Iterable[Iterable[object]]) -> None:
+    """Write CSV. Text that looks like a formula gets a leading `'`, which `read_table` takes off."""
+
+    def cell(value: object) -> object:
+        if isinstance(value, str) and _FORMULA.match(value):
+            return f"'{value}"
+        return "" if value != value else value
+
+    with atomic(path) as partial, partial.open("w", encoding="utf-8", newline="") as file:
+        writer = csv.writer(file, lineterminator="\n")
+        writer.writerow(map(cell, header))
+        writer.writerows(map(cell, row) for row in rows)

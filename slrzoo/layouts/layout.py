@@ -1,0 +1,155 @@
+"""What each point of a landmark array is."""
+
+import re
+from collections import Counter
+from collections.abc import Iterable, Mapping
+from dataclasses import asdict, dataclass, field, fields, replace
+from functools import cached_property
+from typing import Any
+
+from slrzoo.errors import UserError, some, unknown
+
+HANDS = ("left_hand", "right_hand")
+Names = tuple[str, ...]
+_OTHER_SIDE = {"left": "right", "Left": "Right", "LEFT": "RIGHT"}
+_OTHER_SIDE |= {right: left for left, right in _OTHER_SIDE.items()}
+
+
+def other_side(name: str) -> str:
+    return re.sub("|".join(_OTHER_SIDE), lambda side: _OTHER_SIDE[side[0]], name)
+
+
+@dataclass(frozen=True)
+class Layout:
+    """Names and roles of the points in `[frames, points, 3]`. See docs/layouts.md for each field."""
+
+    name: str
+    points: Names
+    parts: dict[str, Names] = field(default_factory=dict, hash=False)
+    bones: tuple[Names, ...] = ()
+    pairs: tuple[Names, ...] = ()
+    shoulders: Names = ()
+    pointers: Names = ()
+    key_points: Names = ()
+    up: str = "-y"
+    depth: str = "relative"
+
+    def __post_init__(self) -> None:
+        repeated = [name for name, count in Counter(self.points).items() if count > 1]
+        if repeated or not self.points:
+            raise UserError(f"`points` must name each point once. Repeated: {some(repeated) or 'none'}.")
+        couples = [*self.bones, *self.pairs, *filter(None, [self.shoulders, self.pointers])]
+        for couple in couples:
+            if len(couple) != 2:
+                raise UserError(f"Bones, pairs, shoulders and pointers take two points, not {list(couple)}.")
+        for names in [*couples, *self.parts.values(), self.key_points]:
+            self.indices(names)
+        if self.up not in (directions := ("y", "-y", "z", "-z")):
+            raise unknown("`up`", self.up, directions)
+        if self.depth not in (depths := ("metric", "relative", "none")):
+            raise unknown("`depth`", self.depth, depths)
+        if any(self.mirrored[self.mirrored[name]] != name for name in self.points):
+            raise UserError("`pairs` gives a point two partners.")
+        left, right = (self.parts.get(hand, ()) for hand in HANDS)
+        if left and right and tuple(self.mirrored[name] for name in left) != right:
+            raise UserError("`left_hand` and `right_hand` must list paired points in the same order.")
+
+    def __len__(self) -> int:
+        return len(self.points)
+
+    def __str__(self) -> str:
+        return f"'{self.name}' ({len(self)} points)"
+
+    @cached_property
+    def index(self) -> dict[str, int]:
+        return {name: position for position, name in enumerate(self.points)}
+
+    @cached_property
+    def mirrored(self) -> dict[str, str]:
+        """Each point's partner on the other side; a point on the midline is its own."""
+        partners = {
+            name: other_side(name) if other_side(name) in self.index else name for name in self.points
+        }
+        for left, right in self.pairs:
+            partners[left], partners[right] = right, left
+        return partners
+
+    @property
+    def hands(self) -> list[Names]:
+        """The points of each hand that the layout has, left first, each starting at the wrist."""
+        return [self.parts[hand] for hand in HANDS if self.parts.get(hand)]
+
+    def indices(self, names: Iterable[str]) -> list[int]:
+        try:
+            return [self.index[name] for name in names]
+        except KeyError as error:
+            raise unknown("point", error.args[0], self.points) from None
+
+    def part(self, *parts: str) -> Names:
+        """The points of these parts in layout order. `hands` stands for both."""
+        known = {name: points for name, points in self.parts.items() if points}
+        if self.hands:
+            known["hands"] = sum(self.hands, ())
+        for part in parts:
+            if part not in known:
+                raise unknown(f"part of layout '{self.name}'", part, known)
+        wanted = {name for part in parts for name in known[part]}
+        return tuple(name for name in self.points if name in wanted)
+
+    def subset(self, names: Iterable[str]) -> "Layout":
+        """The layout of an array that holds only these points, kept in this layout's order."""
+        kept = set(names)
+
+        def within(group: Names) -> Names:
+            return tuple(name for name in group if name in kept)
+
+        return replace(
+            self,
+            points=within(self.points),
+            parts={part: within(points) for part, points in self.parts.items() if within(points)},
+            bones=tuple(bone for bone in self.bones if kept.issuperset(bone)),
+            pairs=tuple(pair for pair in self.pairs if kept.issuperset(pair)),
+            shoulders=self.shoulders if kept.issuperset(self.shoulders) else (),
+            pointers=self.pointers if kept.issuperset(self.pointers) else (),
+            key_points=within(self.key_points),
+        )
+
+    def positions_in(self, source: "Layout") -> list[int] | None:
+        """Where each of our points is in `source` (-1 if absent), or None if the two don't map.
+
+        One must be a named subset of the other, and the source must have the shoulders and
+        hands, without which a model would answer from nothing.
+        """
+        ours, theirs = set(self.points), set(source.points)
+        essential = {*self.shoulders, *sum(self.hands, ())}
+        same_axes = (self.up, self.depth) == (source.up, source.depth)
+        if same_axes and (ours <= theirs or essential <= theirs <= ours):
+            return [source.index.get(name, -1) for name in self.points]
+        return None
+
+    def to_dict(self) -> dict[str, Any]:
+        return asdict(self)
+
+    @classmethod
+    def from_dict(cls, content: Mapping[str, Any]) -> "Layout":
+        known = [entry.name for entry in fields(cls)]
+        for key in content:
+            if key not in known:
+                raise unknown("key", key, known)
+        if "points" not in content:
+            raise UserError("A layout needs `points`: the names of its points, in order.")
+        values = dict(content)
+        for key in ("points", "shoulders", "pointers", "key_points"):
+            values[key] = _names(key, values.get(key, ()))
+        for key in ("bones", "pairs"):
+            values[key] = tuple(_names(key, couple) for couple in values.get(key, ()))
+        if not isinstance(parts := values.get("parts", {}), Mapping):
+            raise UserError("`parts` must map each part's name to a list of points.")
+        values["parts"] = {part: _names(part, points) for part, points in parts.items()}
+        return cls(**values)
+
+
+def _names(key: str, value: object) -> Names:
+    if not isinstance(value, list | tuple) or not all(isinstance(name, str) for name in value):
+        raise UserError(f"`{key}` needs a list of point names, not {value!r}.")
+    return tuple(value)

@@ -1,0 +1,1 @@
+"""Plain networks from `[batch, frames, width]` features to one vector a clip."""

@@ -1,0 +1,45 @@
+"""Find and read the YAML presets."""
+
+from importlib import resources
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+from slrzoo.errors import UserError, unknown
+
+DEFAULT_MODEL = "bilstm"
+
+
+def presets(*kinds: str) -> dict[str, Path]:
+    """Preset files by name. A kind is a folder of `configs/`, and "" is its top level."""
+    root = Path(str(resources.files("slrzoo.configs")))
+    return {path.stem: path for kind in kinds for path in sorted((root / kind).glob("*.yaml"))}
+
+
+def find_config(name: str, kinds: tuple[str, ...] = ("model", "data", "")) -> Path:
+    """The file that a path or a preset's name stands for."""
+    if Path(name).is_file():
+        return Path(name)
+    if Path(name).suffix.lower() in (".yaml", ".yml"):
+        raise UserError(f"The config file {name} does not exist.")
+    known = presets(*kinds)
+    if name not in known:
+        raise unknown("preset", name, known)
+    return known[name]
+
+
+def summary(path: Path) -> str:
+    """A preset describes itself in the comment on its first line."""
+    return path.read_text(encoding="utf-8").partition("\n")[0].removeprefix("# ")
+
+
+def read_yaml(path: Path, as_text: bool = False) -> dict[str, Any]:
+    """A YAML mapping. With `as_text`, names such as `007` and `no` stay as typed."""
+    try:
+        content = yaml.load(path.read_bytes(), yaml.BaseLoader if as_text else yaml.SafeLoader)
+    except yaml.YAMLError as error:
+        raise UserError(f"{path} is not valid YAML: {error}") from error
+    if not isinstance(content, dict):
+        raise UserError(f"{path} must hold `key: value` lines.")
+    return content

@@ -1,0 +1,5 @@
+"""Prediction with no torch."""
+
+from slrzoo.runtime.recognizer import Prediction, Recognizer
+
+__all__ = ["Prediction", "Recognizer"]
