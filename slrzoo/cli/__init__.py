@@ -20,7 +20,7 @@ COMMANDS = {
 }
 
 
-def _dispatch(argv: list[str]) -> int:
+def _dispatch(argv: Sequence[str]) -> int:
     parser = argparse.ArgumentParser(prog="slrzoo", description="Recognise isolated signs.")
     parser.add_argument("--version", action="version", version=f"slrzoo {__version__}")
     commands = parser.add_subparsers(dest="command", metavar="COMMAND", required=True)
@@ -28,7 +28,7 @@ def _dispatch(argv: list[str]) -> int:
         commands.add_parser(name, help=summary)
     name = parser.parse_args(argv[:1] or ["--help"]).command
     own = argparse.ArgumentParser(prog=f"slrzoo {name}", description=COMMANDS[name], allow_abbrev=False)
-    return importlib.import_module(f"slrzoo.cli.{name}").run(own, argv[1:]) or 0
+    return importlib.import_module(f"slrzoo.cli.{name}").run(own, [*argv[1:]]) or 0
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -38,7 +38,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     log.setLevel(logging.INFO)
     log.propagate = False
     try:
-        return _dispatch(list(sys.argv[1:] if argv is None else argv))
+        return _dispatch(sys.argv[1:] if argv is None else argv)
     except BrokenPipeError:  # as in `slrzoo predict ... | head`
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 141

@@ -26,13 +26,14 @@ def run(parser: ArgumentParser, argv: list[str]) -> int:
     paths = [path for given in args.inputs for path in clips_at(given)]
     top = args.top if args.top is not None else 5 if args.json else 1
     status = 0
+    fields: dict[str, object]
     for path, answer in zip(paths, load(args.model).predict_all(paths, top, args.aspect), strict=True):
         if isinstance(answer, ClipError):
             log.error("slrzoo: error: %s.", answer)
             status, fields = 2, {"label": None, "confidence": None, "top": [], "error": answer.reason}
         else:
             ranked = [{"label": label, "confidence": round(chance, 6)} for label, chance in answer.top]
-            fields = {**ranked[0], "top": ranked}  # type: ignore[dict-item]
+            fields = {**ranked[0], "top": ranked}
             if not args.json:
                 print(path, *(f"{label}\t{chance:.3f}" for label, chance in answer.top), sep="\t", flush=True)
         if args.json:

@@ -206,7 +206,7 @@ class SignData(LightningDataModule):
         )
         return DataLoader(
             dataset,
-            self.batch_size,
+            batch_size=self.batch_size,
             sampler=sampler,
             collate_fn=as_is,  # type: ignore[arg-type]
             num_workers=self.num_workers,

@@ -54,7 +54,7 @@ class Splitter:
             self._require("signer", "Add a signer column or --data.signer_pattern, or use protocol `random`.")
             if len(self.signers) < (least := self.folds if self.protocol == "signer_kfold" else 2):
                 raise UserError(
-                    f"Protocol `{self.protocol}` needs {least} signers here, and there are {len(self.signers)}."
+                    f"Protocol `{self.protocol}` needs {least} signers; there are {len(self.signers)}."
                 )
         for signer in self.test_signers or ():
             if signer not in self.signers:

@@ -47,7 +47,7 @@ def protocol_line(result: dict[str, Any]) -> str:
 def signers_line(scores: dict[str, Any]) -> str:
     seen = scores["clips_of_seen_signers"]
     if seen is None:
-        return "It is not known who signs these clips and the training clips, so take this as a seen-signer score."
+        return "These clips' signers may have been in training, so take this as a seen-signer score."
     if seen:
         return f"{seen} of these {scores['clips']} clips show a signer seen in training."
     return "No signer of these clips was seen in training."

@@ -1,6 +1,7 @@
 """From a command line and presets to a plain config, and from that to objects."""
 
 import re
+import warnings
 from collections.abc import Iterator, Sequence
 from functools import cache
 from pathlib import Path
@@ -73,8 +74,11 @@ def parse_config(argv: Sequence[str]) -> Config:
     """Every setting of a run, as plain values. `--print_config` prints them and exits."""
     parser = _parser()
     try:
-        parsed = parser.parse_args(_resolve(argv))
-        config: Config = yaml.safe_load(parser.dump(parsed, skip_none=False))
+        with warnings.catch_warnings():
+            # Version 5 will stop keeping the data settings when a later preset names the class.
+            warnings.filterwarnings("ignore", "(?s).*(JsonargparseDeprecationWarning|Changing class_path)")
+            parsed = parser.parse_args(_resolve(argv))
+        config: Config = yaml.safe_load(parser.dump(parsed, skip_unset=False))
     except ArgumentError as error:
         raise UserError(f"{error}\nSee the settings with `slrzoo fit --print_config`.") from error
     require_range("--seed_everything", config["seed_everything"], 0, 2**32 - 1)
@@ -91,8 +95,14 @@ def _dotted_names(value: object) -> Iterator[str]:
         for item in value.values() if isinstance(value, dict) else value:
             yield from _dotted_names(item)
     elif isinstance(value, str):
-        # The parser also reads a string as YAML, and imports any dotted name that stands for a class.
-        if re.fullmatch(r"\s*[^\W\d]\w*(\.\w+)+\s*", value) or "class_path" in value:
+        # The parser reads a string as YAML too, and imports any dotted name that stands for a class.
+        try:
+            inner = yaml.safe_load(value)
+        except yaml.YAMLError:
+            inner = value
+        if isinstance(inner, dict | list) or (isinstance(inner, str) and inner != value):
+            yield from _dotted_names(inner)
+        elif re.fullmatch(r"[^\W\d]\w*(\.\w+)+", value):
             yield value
 
 

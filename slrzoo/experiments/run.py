@@ -50,7 +50,7 @@ def fit(
 
     Under DDP every process calls this, and all but the first get None.
     """
-    first = rank_zero_only.rank == 0
+    first = getattr(rank_zero_only, "rank", 0) == 0
     with ExitStack() as stack:
         if first:
             stack.enter_context(claimed(folder))

@@ -73,7 +73,7 @@ def _other_clips(data: SignData, split: str, asked: bool, past: dict[str, Any]) 
 def score_checkpoint(
     path: Path, split: str, section: Config | None = None
 ) -> tuple[dict[str, Any], Predictions]:
-    """Score the `val` or `test` clips of the checkpoint's own data, or of the data that `section` describes."""
+    """Score the `val` or `test` clips of the checkpoint's own data, or of the data in `section`."""
     model = SignModel.load_from_checkpoint(path, "cuda" if torch.cuda.is_available() else "cpu")
     past = model.provenance
     held_out = past["held_out"][split].numpy() if past else np.empty(0)

@@ -31,7 +31,7 @@ class RandomMirror(nn.Module):
     def forward(self, points: Tensor) -> Tensor:
         if not (self.training and self.chance):
             return points
-        chosen = torch.rand(len(points), 1, 1, 1, device=points.device) < self.chance
+        chosen = torch.rand(points.shape[2], 1, device=points.device) < self.chance
         return torch.where(chosen, self.mirror(points), points)
 
 
@@ -45,27 +45,29 @@ class RandomAffine(nn.Module):
 
     def _change(self, points: Tensor, turn_in_depth: bool) -> Tensor:
         """Apply one random linear map to each clip."""
-        clips = len(points)
+        clips = points.shape[2]
         spin = (_uniform(points, clips, 3, 3) * 0.25 * self.strength).triu(1)
         distortion = _uniform(points, clips, 3, 3) * 0.1 * self.strength
         if not turn_in_depth:
             spin[:, :, 2] = distortion[:, :2, 2] = distortion[:, 2, :2] = 0
         zoom = 1 + _uniform(points, clips, 1, 1) * 0.15 * self.strength
         matrix = (torch.linalg.matrix_exp(spin - spin.mT) + distortion) * zoom
-        with torch.autocast(points.device.type, enabled=False):
-            return (points.flatten(1, 2) @ matrix).view_as(points)
+        by_x, by_y, by_z = (
+            matrix.permute(1, 2, 0)[:, :, None, :, None].expand(-1, -1, -1, -1, points.shape[3]).contiguous()
+        )
+        return points[0] * by_x + points[1] * by_y + points[2] * by_z
 
     def forward(self, points: Tensor) -> Tensor:
         if not (self.training and self.strength):
             return points
         points = self._change(points, self.metric)
-        points = points + _uniform(points, len(points), 1, 1, 3) * 0.1 * self.strength
+        points = points + _uniform(points, 3, 1, points.shape[2], 1) * 0.1 * self.strength
         for pick in self.hands:
             assert isinstance(pick, Pick)
             hand = pick(points)
-            wrist = fill(hand[:, :, :1])
+            wrist = fill(hand[:, :1])
             moved = wrist + self._change(hand - wrist, self.metric)
-            points.flatten(2).index_copy_(2, pick.positions, moved.flatten(2))
+            points.index_copy_(1, pick.positions, moved)
         return points
 
 
@@ -87,8 +89,8 @@ class RandomDrop(nn.Module):
     def forward(self, points: Tensor) -> Tensor:
         if not (self.training and (self.frame_chance or len(self.parts))):
             return points
-        clips, frames = points.shape[:2]
+        clips, frames = points.shape[2:]
         hands = torch.rand(clips, frames, len(self.hands), device=points.device) < self.frame_chance
         parts = torch.rand(clips, 1, len(self.parts), device=points.device) < self.part_chances
         lost = hands.float() @ self.hands + parts.float() @ self.parts
-        return points + torch.where(lost > 0, torch.nan, 0.0)[..., None]
+        return points + torch.where(lost > 0, torch.nan, 0.0).permute(2, 0, 1)

@@ -9,7 +9,7 @@ from torch import Tensor, nn
 from slrzoo.errors import UserError
 from slrzoo.layouts import HANDS, Layout
 from slrzoo.layouts.layout import Names
-from slrzoo.transforms.points import TINY, Pick, dot, fill, length, mean_present, unit
+from slrzoo.transforms.points import TINY, Pick, dot, fill, length, mean_present, presence, unit
 
 # Movements and lips are small beside a shoulder width; these bring them to a like size.
 MOTION_GAIN = 3.0
@@ -18,8 +18,8 @@ FACE_GAIN = 5.0
 
 def motion(values: Tensor) -> Tensor:
     """Change across two frames. Taken before NaN is filled, so a lost hand makes no jump."""
-    padded = torch.cat([values[:, :1], values, values[:, -1:]], 1)
-    return padded[:, 2:] - padded[:, :-2]
+    padded = torch.cat([values[..., :1], values, values[..., -1:]], -1)
+    return padded[..., 2:] - padded[..., :-2]
 
 
 class Spans(nn.Module):
@@ -51,21 +51,25 @@ class HandShape(nn.Module):
         self.pick, local = Pick(layout, hand), Layout("hand", hand)
         self.bones, self.gaps = Spans(local, bones), Spans(local, list(combinations(keys, 2)))
         self.register_buffer("joints", torch.tensor(joints, dtype=torch.long).view(-1, 2).T, persistent=False)
-        self.register_buffer("flip", torch.tensor([-1.0 if left else 1.0, 1.0, 1.0]), persistent=False)
+        self.register_buffer(
+            "flip", torch.tensor([-1.0 if left else 1.0, 1.0, 1.0]).view(3, 1, 1, 1), persistent=False
+        )
         self.width = 3 * (len(hand) - 1 + len(bones)) + len(joints) + self.gaps.count + 1
 
     def forward(self, points: Tensor) -> Tensor:
         hand = self.pick(points) * self.flip
-        hand = hand - hand[:, :, :1]
-        size = mean_present(length(hand), (2,))
-        hand = hand / (size[..., None] + TINY)
-        columns = [hand[:, :, 1:].flatten(2), length(self.gaps(hand)), size * 0 + 1]
+        hand = hand - hand[:, :1]
+        size = mean_present(length(hand), (0,))
+        hand = hand / (size + TINY)
+        columns = [hand[:, 1:].flatten(0, 1), length(self.gaps(hand)), presence(size)]
         if self.bones.count:
             bones = unit(self.bones(hand))
-            columns.append(bones.flatten(2))
+            columns.append(bones.flatten(0, 1))
             if self.joints.numel():
-                columns.append(dot(bones[:, :, self.joints[0]], bones[:, :, self.joints[1]]))
-        return torch.cat(columns, 2)
+                columns.append(
+                    dot(bones.index_select(1, self.joints[0]), bones.index_select(1, self.joints[1]))
+                )
+        return torch.cat(columns)
 
 
 class SignFeatures(nn.Module):
@@ -107,17 +111,17 @@ class SignFeatures(nn.Module):
     def forward(self, points: Tensor) -> Tensor:
         columns = []
         if self.placed.count:
-            columns.append(self.placed(points)[..., : self.axes].flatten(2))
+            columns.append(self.placed(points)[: self.axes].flatten(0, 1))
         if self.face.count:
-            face = self.face(points)[..., : self.axes]
-            columns.append(FACE_GAIN * (face - mean_present(face, (2,))).flatten(2))
+            face = self.face(points)[: self.axes]
+            columns.append(FACE_GAIN * (face - mean_present(face, (1,))).flatten(0, 1))
         if self.reaches.count:
-            columns.append(length(self.reaches(points)[..., : self.axes]))
+            columns.append(length(self.reaches(points)[: self.axes]))
         if self.bones.count:
-            columns.append(unit(self.bones(points)[..., : self.axes]).flatten(2))
+            columns.append(unit(self.bones(points)[: self.axes]).flatten(0, 1))
         if columns and self.with_motion:
-            columns.append(MOTION_GAIN * motion(torch.cat(columns, 2)))
-        return fill(torch.cat(columns + [shape(points) for shape in self.shapes], 2))
+            columns.append(MOTION_GAIN * motion(torch.cat(columns)))
+        return fill(torch.cat(columns + [shape(points) for shape in self.shapes])).permute(1, 2, 0)
 
 
 class RawFeatures(nn.Module):
@@ -130,7 +134,7 @@ class RawFeatures(nn.Module):
         super().__init__()
         body = layout.parts.get("body", ())
         columns = [
-            4 * index + channel
+            channel * len(layout) + index
             for index, name in enumerate(layout.points)
             if name in used
             for channel in range(4 if name in body else 3)
@@ -139,6 +143,8 @@ class RawFeatures(nn.Module):
         self.width = len(columns)
 
     def forward(self, points: Tensor, visibility: Tensor | None = None) -> Tensor:
-        present = points[..., :1] * 0 + 1
-        visibility = present if visibility is None else present * fill(visibility[..., None], 1.0)
-        return fill(torch.cat([points, visibility], 3).flatten(2)[..., self.columns])
+        """`visibility` is `[batch, frames, points]`; where it is unknown, a present point gets 1."""
+        seen = presence(points[:1])
+        if visibility is not None:
+            seen = seen * fill(visibility, 1.0).permute(2, 0, 1)
+        return fill(torch.cat([points, seen]).flatten(0, 1).index_select(0, self.columns)).permute(1, 2, 0)

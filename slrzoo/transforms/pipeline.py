@@ -9,15 +9,13 @@ from slrzoo.errors import UserError
 from slrzoo.layouts import Layout
 from slrzoo.transforms.augment import RandomAffine, RandomDrop, RandomMirror
 from slrzoo.transforms.features import RawFeatures, SignFeatures
-from slrzoo.transforms.points import HideUnseen, SelectPoints
+from slrzoo.transforms.points import HideUnseen, SelectPoints, as_points
 from slrzoo.transforms.space import BodyFrame, Mirror
 from slrzoo.transforms.timing import ActiveSpan, SampleTimes, interpolate, nearest_frames
 
 
 class LandmarkPipeline(nn.Module):
     """Padded raw landmarks to `[batch, frames, width]` features. `LandmarkModel` explains the settings."""
-
-    positions: Tensor
 
     def __init__(
         self,
@@ -44,7 +42,6 @@ class LandmarkPipeline(nn.Module):
             used &= {*(layout.key_points or layout.points), *hands}
         needed = {*used, *hands, *layout.shoulders, *layout.pointers}
         self.reads = reads = layout.subset(needed | {layout.mirrored[name] for name in needed})
-        self.register_buffer("positions", torch.tensor(layout.indices(reads.points)), persistent=False)
 
         self.select = SelectPoints(layout, reads)
         self.span = ActiveSpan(reads) if trim else None
@@ -63,14 +60,16 @@ class LandmarkPipeline(nn.Module):
         self, landmarks: Tensor, lengths: Tensor, visibility: Tensor | None = None, add_mirrored: bool = False
     ) -> Tensor:
         """With `add_mirrored`, the batch is followed by its mirror image."""
-        points = self.select(landmarks.float())
-        lengths = lengths.long().clamp(min=1)
-        first, last = self.span(points, lengths) if self.span else (torch.zeros_like(lengths), lengths - 1)
+        landmarks, lengths = self.select(landmarks.float()), lengths.long().clamp(min=1)
+        first, last = self.span(landmarks, lengths) if self.span else (torch.zeros_like(lengths), lengths - 1)
         times = self.times(first, last)
-        points = nearest_frames(points, times) if self.raw else interpolate(points, times)
-        points = self.prepare(torch.cat([points, self.mirror(points)]) if add_mirrored else points)
+        points = as_points(nearest_frames(landmarks, times)) if self.raw else interpolate(landmarks, times)
+        points = self.prepare(torch.cat([points, self.mirror(points)], 2) if add_mirrored else points)
         if not self.raw or visibility is None:
             return self.features(points)
         if visibility.shape[2] != len(self.reads):
-            visibility = visibility[:, :, self.positions]
-        return self.features(points, nearest_frames(visibility.float(), times))
+            visibility = visibility.index_select(2, self.select.pick.positions)
+        visibility = nearest_frames(visibility.float(), times)
+        if add_mirrored:
+            visibility = torch.cat([visibility, visibility.index_select(2, self.mirror.swap.positions)])
+        return self.features(points, visibility)

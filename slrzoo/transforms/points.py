@@ -1,4 +1,4 @@
-"""Choose points, and do arithmetic on points that may be missing (NaN)."""
+"""Choose points, and do arithmetic on points that may be missing."""
 
 from collections.abc import Iterable
 
@@ -12,9 +12,7 @@ TINY = 1e-6
 
 
 def dot(a: Tensor, b: Tensor) -> Tensor:
-    """Dot product over the last axis. Adding its slices is much faster than reducing so short an axis."""
-    first, *others = (a * b).unbind(-1)
-    return sum(others, first)
+    return (a * b).sum(0)
 
 
 def length(vectors: Tensor) -> Tensor:
@@ -22,22 +20,39 @@ def length(vectors: Tensor) -> Tensor:
 
 
 def unit(vectors: Tensor) -> Tensor:
-    return vectors / (length(vectors) + TINY)[..., None]
+    return vectors / (length(vectors) + TINY)
 
 
 def fill(values: Tensor, filler: float = 0.0) -> Tensor:
-    return torch.where(values.isnan(), filler, values)
+    return values.nan_to_num(filler, filler, filler)
+
+
+def presence(values: Tensor) -> Tensor:
+    """1 for a number and NaN for NaN."""
+    return values * 0 + 1
 
 
 def mean_present(values: Tensor, dims: tuple[int, ...]) -> Tensor:
     """Mean of what is not NaN, keeping `dims`; NaN where nothing is."""
-    present = ~values.isnan()
-    total = torch.where(present, values, 0.0).sum(dims, keepdim=True)
-    return total / present.to(values.dtype).sum(dims, keepdim=True)
+    return fill(values).sum(dims, keepdim=True) / fill(presence(values)).sum(dims, keepdim=True)
+
+
+def clip_mean(values: Tensor) -> Tensor:
+    """Mean over the points and frames of each clip."""
+    return mean_present(values, (-3, -1))
+
+
+def as_points(landmarks: Tensor) -> Tensor:
+    """Raw landmarks as points, with NaN for each that is all zeros or not finite."""
+    points = (
+        landmarks.flatten(0, 1).flatten(1).T.contiguous().reshape(-1, 3, *landmarks.shape[:2]).transpose(0, 1)
+    )
+    size = points.abs().sum(0)
+    return points * (size / size)
 
 
 class Pick(nn.Module):
-    """The named points of an array in `layout`, whose points are on the last axis but one."""
+    """The named points of `layout`."""
 
     positions: Tensor
 
@@ -45,17 +60,20 @@ class Pick(nn.Module):
         super().__init__()
         indices = layout.indices(names)
         self.count = len(indices)
-        # Gathering from flat rows is several times faster than gathering triples.
-        flat = torch.tensor(indices, dtype=torch.long)[:, None] * 3 + torch.arange(3)
-        self.register_buffer("positions", flat.flatten(), persistent=False)
+        self.register_buffer("positions", torch.tensor(indices, dtype=torch.long), persistent=False)
 
     def forward(self, points: Tensor) -> Tensor:
-        rows = points.reshape(-1, points.shape[-2] * 3).index_select(1, self.positions)
-        return rows.reshape(*points.shape[:-2], self.count, 3)
+        return points.index_select(1, self.positions)
+
+    def from_raw(self, landmarks: Tensor) -> Tensor:
+        # Gathering numbers from flat rows is several times faster than gathering triples.
+        columns = self.positions[:, None] * 3 + torch.arange(3, device=landmarks.device)
+        rows = landmarks.flatten(0, 1).flatten(1).index_select(1, columns.flatten())
+        return rows.reshape(*landmarks.shape[:2], self.count, 3)
 
 
 class SelectPoints(nn.Module):
-    """Keep the points that a model reads, with NaN for each that is zero or not finite."""
+    """Of raw landmarks in `layout`, keep those that a model reads."""
 
     def __init__(self, layout: Layout, read: Layout) -> None:
         super().__init__()
@@ -64,17 +82,13 @@ class SelectPoints(nn.Module):
     def forward(self, landmarks: Tensor) -> Tensor:
         if landmarks.ndim != 4 or landmarks.shape[3] != 3:
             raise UserError(f"Landmarks must be [batch, frames, points, 3], not {list(landmarks.shape)}.")
-        # The DataModule hands over only the points that are read.
-        if landmarks.shape[2] != self.pick.count:
-            if landmarks.shape[2] != len(self.layout):
-                found = " or ".join(map(str, layouts_with(landmarks.shape[2])))
-                raise UserError(
-                    f"The model reads layout {self.layout}, not {found or f'{landmarks.shape[2]} points'}."
-                )
-            landmarks = self.pick(landmarks)
-        x, y, z = landmarks.abs().unbind(-1)
-        size = x + y + z
-        return landmarks + torch.where((size > 0) & (size < torch.inf), 0.0, torch.nan)[..., None]
+        count = landmarks.shape[2]
+        if count == self.pick.count:  # the DataModule hands over only the points that are read
+            return landmarks
+        if count != len(self.layout):
+            found = " or ".join(map(str, layouts_with(count))) or f"{count} points"
+            raise UserError(f"The model reads layout {self.layout}, not {found}.")
+        return self.pick.from_raw(landmarks)
 
 
 class HideUnseen(nn.Module):
@@ -88,7 +102,7 @@ class HideUnseen(nn.Module):
 
     def forward(self, points: Tensor) -> Tensor:
         if self.training:
-            self.seen = torch.maximum(self.seen, (~points[..., 0].isnan()).flatten(0, 1).any(0).float())
+            self.seen.copy_(torch.maximum(self.seen, fill(presence(points[0])).amax((1, 2))))
             return points
         # An untrained model has seen nothing and hides nothing.
-        return points + torch.where(self.seen == self.seen.max(), 0.0, torch.nan)[:, None]
+        return points + torch.where(self.seen == self.seen.max(), 0.0, torch.nan)[:, None, None]

@@ -4,7 +4,13 @@ import torch
 from torch import Tensor, nn
 
 from slrzoo.layouts import Layout
-from slrzoo.transforms.points import TINY, Pick, dot, fill, length, mean_present
+from slrzoo.transforms.points import TINY, Pick, clip_mean, dot, fill, length
+
+
+def spread(points: Tensor) -> Tensor:
+    """Twice the root-mean-square distance from each clip's centre: `[1, batch, 1]`."""
+    offsets = points - clip_mean(points)
+    return 2 * fill(clip_mean(dot(offsets, offsets))).sqrt() + TINY
 
 
 class BodyFrame(nn.Module):
@@ -14,57 +20,41 @@ class BodyFrame(nn.Module):
     Without shoulders, the mean and spread of all points stand in.
     """
 
+    signs: Tensor
+
     def __init__(self, layout: Layout) -> None:
         super().__init__()
-        self.up, self.metric = layout.up, layout.depth == "metric"
-        self.flat, self.has_shoulders = layout.depth == "none", bool(layout.shoulders)
+        self.z_is_up, self.axes = layout.up.endswith("z"), 3 if layout.depth == "metric" else 2
         self.shoulders = Pick(layout, layout.shoulders or layout.points[:1] * 2)
-        self.axes = 3 if self.metric else 2
-
-    def across(self, points: Tensor) -> Tensor:
-        """From the right shoulder to the left: `[batch, frames, 1, axes]`, zero if there are none."""
-        shoulders = self.shoulders(points)[..., : self.axes]
-        return shoulders[:, :, :1] - shoulders[:, :, 1:]
-
-    def spread(self, points: Tensor) -> Tensor:
-        """Twice the root-mean-square distance from the clip's centre: `[batch, 1, 1, 1]`."""
-        offsets = points[..., : self.axes] - mean_present(points[..., : self.axes], (1, 2))
-        return 2 * fill(mean_present(dot(offsets, offsets), (1, 2))).sqrt()[..., None] + TINY
-
-    def upright(self, points: Tensor) -> Tensor:
-        x, y, z = points.unbind(-1)
-        if self.up.endswith("z"):
-            y, z = z, -y
-        return torch.stack([x, -y if self.up.startswith("-") else y, z * 0 if self.flat else z], -1)
+        signs = [1.0, -1.0 if layout.up.startswith("-") else 1.0, 0.0 if layout.depth == "none" else 1.0]
+        self.register_buffer("signs", torch.tensor(signs).view(3, 1, 1, 1), persistent=False)
 
     def forward(self, points: Tensor) -> Tensor:
-        points = self.upright(points)
-        across, spread = self.across(points), self.spread(points)
-        width = mean_present(length(across), (1, 2))[..., None]
+        if self.z_is_up:
+            points = torch.stack([points[0], points[2], -points[1]])
+        points = points * self.signs
+        shoulders, size = self.shoulders(points), spread(points[: self.axes])
+        across = shoulders[: self.axes, :1] - shoulders[: self.axes, 1:]
+        width = clip_mean(length(across))
         # Shoulders that nearly coincide are a tracking failure, and would blow the clip up.
-        usable = width > 0.02 * spread
-        middle = mean_present(self.shoulders(points).mean(2, keepdim=True), (1, 2))
-        centre = torch.where(usable, middle, mean_present(points, (1, 2)))
-        points = (points - centre) / torch.where(usable, width, spread)
-        if not (self.metric and self.has_shoulders):
+        usable = width > 0.02 * size
+        centre = torch.where(usable, clip_mean(shoulders.mean(1, keepdim=True)), clip_mean(points))
+        points = (points - centre) / torch.where(usable, width, size)
+        if self.axes == 2:
             return points
-        along_x, _, along_z = fill(mean_present(across, (1, 2))).unbind(-1)
+        along_x, _, along_z = fill(clip_mean(across))
         reach = (along_x**2 + along_z**2).sqrt()
-        cos, sin = torch.where(reach > 0, along_x / reach, 1.0), torch.where(reach > 0, along_z / reach, 0.0)
-        x, y, z = points.unbind(-1)
-        return torch.stack([cos * x + sin * z, y, cos * z - sin * x], -1)
+        cos, sin = fill(along_x / reach, 1.0), fill(along_z / reach)
+        x, y, z = points
+        return torch.stack([cos * x + sin * z, y, cos * z - sin * x])
 
 
 class Mirror(nn.Module):
     """Reflect each clip about its own centre, and swap left points with right."""
 
-    flip: Tensor
-
     def __init__(self, layout: Layout) -> None:
         super().__init__()
         self.swap = Pick(layout, [layout.mirrored[name] for name in layout.points])
-        self.register_buffer("flip", torch.tensor([2.0, 0.0, 0.0]), persistent=False)
 
     def forward(self, points: Tensor) -> Tensor:
-        centre = mean_present(points[..., :1], (1, 2))
-        return self.swap(points * (1 - self.flip) + centre * self.flip)
+        return self.swap(torch.cat([2 * clip_mean(points[:1]) - points[:1], points[1:]]))

@@ -4,11 +4,13 @@ import torch
 from torch import Tensor, nn
 
 from slrzoo.layouts import Layout
-from slrzoo.transforms.points import Pick, fill, length, mean_present
-from slrzoo.transforms.space import BodyFrame
+from slrzoo.transforms.points import Pick, as_points, clip_mean, dot, fill, length, presence
+from slrzoo.transforms.space import spread
 
 # A hand within this many shoulder widths of where it began or ended is at rest.
 REST_RADIUS = 0.15
+# Ties between two frames are broken just off the half, so that every runtime rounds them alike.
+_HALF = 0.501
 
 
 def take_frames(values: Tensor, frames: Tensor) -> Tensor:
@@ -19,16 +21,16 @@ def take_frames(values: Tensor, frames: Tensor) -> Tensor:
 
 
 def nearest_frames(values: Tensor, times: Tensor) -> Tensor:
-    # Ties are broken just off the half, so that every runtime rounds them the same way.
-    return take_frames(values, (times + 0.499).long())
+    return take_frames(values, (times + (1 - _HALF)).long())
 
 
-def interpolate(points: Tensor, times: Tensor) -> Tensor:
+def interpolate(landmarks: Tensor, times: Tensor) -> Tensor:
     """Points at fractional frame numbers `[batch, n]`. Beside a gap the nearest frame stands in."""
-    before, after = take_frames(points, times.long()), take_frames(points, times.ceil().long())
-    weight = (times - times.floor())[..., None, None]
-    between = before + weight * (after - before)
-    return torch.where(between.isnan(), nearest_frames(points, times), between)
+    earlier, fraction = times.floor(), times - times.floor()
+    later_is_near = fraction >= _HALF
+    near = as_points(take_frames(landmarks, torch.where(later_is_near, times.ceil(), earlier).long()))
+    far = as_points(take_frames(landmarks, torch.where(later_is_near, earlier, times.ceil()).long()))
+    return near + torch.where(later_is_near, 1 - fraction, fraction) * fill(far - near)
 
 
 def _extent(marked: Tensor, first: Tensor, last: Tensor) -> tuple[Tensor, Tensor]:
@@ -46,23 +48,24 @@ class ActiveSpan(nn.Module):
         super().__init__()
         hands = sum(layout.hands, ()) or layout.pointers or layout.points
         moving = [name for name in hands if name in layout.key_points] or hands
-        self.hands, self.body = Pick(layout, moving), BodyFrame(layout)
+        self.pick, self.shoulders = Pick(layout, [*layout.shoulders, *moving]), len(layout.shoulders)
         self.axes = 3 if layout.depth == "metric" else 2
 
-    def forward(self, points: Tensor, lengths: Tensor) -> tuple[Tensor, Tensor]:
-        frames = torch.arange(points.shape[1], device=points.device)
-        padding = torch.where(frames < lengths[:, None], 0.0, torch.nan)[..., None, None]
-        hands = self.hands(points)[..., : self.axes] + padding
-        shown = (~hands[..., 0].isnan()).float().amax(2) > 0
-        first, last = _extent(shown, torch.zeros_like(lengths), lengths - 1)
-
-        scale = mean_present(length(self.body.across(points) + padding), (1, 2))
-        radius = REST_RADIUS * torch.where(scale > 0, scale, self.body.spread(hands)[..., 0])
+    def forward(self, landmarks: Tensor, lengths: Tensor) -> tuple[Tensor, Tensor]:
+        frames = torch.arange(landmarks.shape[1], device=landmarks.device)
+        padding = torch.where(frames < lengths[:, None], 0.0, torch.nan)
+        points = as_points(self.pick.from_raw(landmarks))[: self.axes] + padding
+        hands = points[:, self.shoulders :]
+        shown = fill(presence(hands[0]))
+        first, last = _extent(shown.amax(0) > 0, torch.zeros_like(lengths), lengths - 1)
+        size = fill(clip_mean(length(points[:, :1] - points[:, 1:2]))) if self.shoulders else spread(hands)
 
         def away_from(frame: Tensor) -> Tensor:
-            rest = take_frames(hands, frame[:, None])
-            appeared = rest[..., 0].isnan() & ~hands[..., 0].isnan()
-            return ((fill(length(hands - rest)) > radius) | appeared).float().amax(2) > 0
+            rest = hands.gather(3, frame[:, None].expand(*hands.shape[:3], 1))
+            # A hand that was not there at rest counts as far away.
+            offsets = hands - rest
+            squares = shown * fill(dot(offsets, offsets), 1e30)
+            return squares.amax(0) > (REST_RADIUS * size[0]) ** 2
 
         start = torch.maximum(_extent(away_from(first), first, last)[0] - 1, first)
         end = torch.minimum(_extent(away_from(last), first, last)[1] + 1, last)

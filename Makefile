@@ -1,0 +1,27 @@
+PYTHON ?= python3
+BIN := .venv/bin
+RUN := runs/quickstart-$(shell date +%Y%m%d-%H%M%S)
+
+.PHONY: install quickstart test lint
+
+install: .venv/.installed
+
+.venv/.installed: pyproject.toml constraints.txt
+	$(PYTHON) -m venv .venv
+	$(BIN)/python -m pip install --constraint constraints.txt --editable ".[dev]"
+	touch $@
+
+quickstart: install
+	$(BIN)/slrzoo fit --config quickstart --data.root $(RUN)/synthetic --out $(RUN)
+	$(BIN)/slrzoo test $(RUN)
+	$(BIN)/slrzoo export $(RUN) --out $(RUN)/model.onnx
+	$(BIN)/slrzoo predict $(RUN)/model.onnx $(RUN)/synthetic/synthetic_3/s4_1.npz --top 3
+
+test: install
+	$(BIN)/pytest --numprocesses auto --maxprocesses 4
+
+lint: install
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports

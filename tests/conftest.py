@@ -1,0 +1,63 @@
+import os
+from pathlib import Path
+
+import pytest
+from hypothesis import settings
+
+from tests.helpers import SHORT, Cli
+
+settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=30, database=None)
+settings.load_profile("seeded")
+
+# Test workers already fill the cores.
+os.environ.setdefault("OMP_NUM_THREADS", "1")
+
+
+@pytest.fixture(scope="session", autouse=True)
+def private_environment(tmp_path_factory):
+    """No test touches the user's cache or W&B account."""
+    home = tmp_path_factory.mktemp("home")
+    with pytest.MonkeyPatch.context() as patch:
+        for name in [name for name in os.environ if name.startswith("WANDB_")]:
+            patch.delenv(name)
+        for name in ("SLRZOO_CACHE", "NETRC", *(f"WANDB_{kind}_DIR" for kind in ("CONFIG", "CACHE", "DATA"))):
+            patch.setenv(name, str(home / name.lower()))
+        patch.setenv("WANDB_BASE_URL", "http://127.0.0.1:9")
+        yield
+
+
+@pytest.fixture(scope="session")
+def cli():
+    return Cli()
+
+
+@pytest.fixture(scope="session")
+def real_data():
+    default = Path(__file__).parents[2] / "shared" / "data"
+    folder = Path(os.environ.get("SLRZOO_TEST_DATA", default)).resolve()
+    if not folder.is_dir():
+        pytest.skip(f"no real data at {folder}; set SLRZOO_TEST_DATA")
+    return folder
+
+
+@pytest.fixture(scope="session")
+def synthetic(tmp_path_factory):
+    """4 signs x 6 signers x 2 clips. Tests must not change it."""
+    from slrzoo.data.synthetic import write_synthetic
+
+    return write_synthetic(tmp_path_factory.mktemp("synthetic"), signs=4, signers=6, repeats=2)
+
+
+@pytest.fixture(scope="session")
+def run(cli, synthetic, tmp_path_factory):
+    """A finished run on the synthetic data. Tests must not change it."""
+    folder = tmp_path_factory.mktemp("run") / "run"
+    cli("fit", *SHORT, "--data.root", synthetic, "--trainer.max_epochs", 6, "--out", folder)
+    return folder
+
+
+@pytest.fixture(scope="session")
+def exported(cli, run, tmp_path_factory):
+    path = tmp_path_factory.mktemp("exported") / "model.onnx"
+    cli("export", run, "--out", path)
+    return path
