@@ -1,7 +1,8 @@
 """Errors that a user can put right. The command line prints them with no traceback."""
 
 import difflib
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 
 
 class UserError(Exception):
@@ -11,12 +12,31 @@ class UserError(Exception):
 class ClipError(UserError):
     """One clip cannot be used. Commands name it and go on with the others."""
 
-    def __init__(self, source: object, reason: str) -> None:
-        super().__init__(str(source), reason)
-        self.source, self.reason = str(source), reason
+    def __init__(self, source: object, reason: str, transient: bool = False) -> None:
+        """A `transient` failure may pass though the file stays the same, so it is never remembered."""
+        super().__init__(str(source), reason, transient)
+        self.source, self.reason, self.transient = str(source), reason.rstrip("."), transient
 
     def __str__(self) -> str:
         return f"{self.source}: {self.reason}"
+
+
+@contextmanager
+def blaming(source: object) -> Iterator[None]:
+    """Turn whatever a damaged file makes a parser raise into an error that names the clip."""
+    try:
+        yield
+    except ClipError:
+        raise
+    except FileNotFoundError:
+        raise ClipError(source, "the file does not exist") from None
+    except UserError as error:
+        raise ClipError(source, str(error)) from None
+    except Exception as error:
+        transient = isinstance(error, MemoryError | ImportError) or bool(
+            isinstance(error, OSError) and error.errno
+        )
+        raise ClipError(source, f"it cannot be read ({type(error).__name__}: {error})", transient) from error
 
 
 def unknown(kind: str, name: object, choices: Iterable[str]) -> UserError:

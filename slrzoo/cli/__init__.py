@@ -16,6 +16,8 @@ COMMANDS = {
     "test": "Score a run or checkpoint on test clips, its own or others.",
     "predict": "Recognise the sign in each clip.",
     "export": "Write a model as one ONNX file, checked against its source.",
+    "extract": "Write the landmarks of videos, or convert landmark files.",
+    "inspect": "Show what is in a dataset and what is wrong with it, or draw one clip.",
     "list": "Show the presets.",
 }
 

@@ -13,7 +13,9 @@ log = logging.getLogger(__name__)
 
 def run(parser: ArgumentParser, argv: list[str]) -> int:
     parser.add_argument("model", metavar="MODEL", help="a run folder, a .ckpt or an .onnx file")
-    parser.add_argument("inputs", metavar="INPUT", nargs="+", type=Path, help="a clip, or a folder of clips")
+    parser.add_argument(
+        "inputs", metavar="INPUT", nargs="+", type=Path, help="a video or landmark file, or a folder of them"
+    )
     parser.add_argument(
         "--top", type=int, metavar="K", help="how many labels to give (default: 1; 5 with --json)"
     )
@@ -21,13 +23,14 @@ def run(parser: ArgumentParser, argv: list[str]) -> int:
     parser.add_argument("--aspect", type=float, help="frame width / height, for landmarks with no frame size")
     args = parser.parse_intermixed_args(argv)
 
-    from slrzoo.io.landmarks import clips_at
+    from slrzoo.io.kinds import clips_at
 
     paths = [path for given in args.inputs for path in clips_at(given)]
     top = args.top if args.top is not None else 5 if args.json else 1
     status = 0
+    answers = load(args.model).predict_all(paths, top, args.aspect)
     fields: dict[str, object]
-    for path, answer in zip(paths, load(args.model).predict_all(paths, top, args.aspect), strict=True):
+    for path, answer in zip(paths, answers, strict=True):
         if isinstance(answer, ClipError):
             log.error("slrzoo: error: %s.", answer)
             status, fields = 2, {"label": None, "confidence": None, "top": [], "error": answer.reason}

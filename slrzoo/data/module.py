@@ -18,9 +18,12 @@ from slrzoo.data.splits import Splitter, default_protocol
 from slrzoo.data.store import LandmarkStore
 from slrzoo.errors import ClipError, UserError, require_range, some
 from slrzoo.extract.landmarks import LandmarkReader
+from slrzoo.extract.recipes import DEFAULT_ENGINE, Recipe, complete
 from slrzoo.io.clip import Source
 from slrzoo.io.files import natural_order
-from slrzoo.layouts import Layout, get_layout
+from slrzoo.io.kinds import is_video
+from slrzoo.layouts import HOLISTIC, Layout, get_layout
+from slrzoo.workers import Executor, LocalExecutor
 
 log = logging.getLogger(__name__)
 
@@ -29,6 +32,7 @@ class SignData(LightningDataModule):
     """Clips in `root/<label>/`, in `root/<split>/<label>/`, or listed in `root/manifest.csv`."""
 
     expected_layout = table.OWN_LAYOUT
+    homepage = ""
 
     def __init__(
         self,
@@ -44,6 +48,7 @@ class SignData(LightningDataModule):
         aspect: float | None = None,
         columns: dict[str, str] | None = None,
         signer_pattern: str | None = None,
+        engine: str = DEFAULT_ENGINE,
         batch_size: int = 64,
         min_batches: int = 0,
         num_workers: int = 0,
@@ -63,6 +68,7 @@ class SignData(LightningDataModule):
             aspect: Frame width / height, for coordinates that are fractions of an unrecorded frame.
             columns: The manifest's names for path, label, signer, split, start and end.
             signer_pattern: A regular expression that finds the signer in each clip's path.
+            engine: What extracts landmarks from videos.
             batch_size: Clips a batch.
             min_batches: An epoch repeats a small training set until it has this many batches.
             num_workers: Processes that assemble batches.
@@ -77,19 +83,28 @@ class SignData(LightningDataModule):
         self._protocol = protocol or ("signer" if test_signers else None)
         self._split_settings = (folds, test_signers, test_fraction, val_fraction, split_seed)
         self._layout = get_layout(layout) if layout else None
+        self._recipe: Recipe = {"engine": engine}
+        self.executor: Executor = LocalExecutor()
 
     def list_clips(self, root: Path) -> pd.DataFrame:
         """The clip table (see `table.clip_table`). A dataset's class overrides this alone."""
         manifest = table.find_manifest(root)
-        return table.read_manifest(manifest, self.columns) if manifest else table.read_folders(root)
+        return (
+            table.read_manifest(manifest, self.columns)
+            if manifest
+            else table.read_folders(root, bool(self.signer_pattern))
+        )
+
+    def absent(self, cause: str) -> UserError:
+        origin = f" The data comes from {self.homepage}." if self.homepage else ""
+        return UserError(f"{cause}. Expected: {self.expected_layout}.{origin}")
 
     @cached_property
     def location(self) -> Path:
         if self.root is None:
-            raise UserError(f"Say where the data is with --data.root DIR. Expected: {self.expected_layout}.")
-        path = Path(self.root).expanduser()
-        if not path.exists():
-            raise UserError(f"The folder {path} does not exist. --data.root expects: {self.expected_layout}.")
+            raise self.absent("Say where the data is with --data.root DIR")
+        if not (path := Path(self.root).expanduser()).exists():
+            raise self.absent(f"The folder {path} does not exist")
         return path
 
     @cached_property
@@ -106,17 +121,24 @@ class SignData(LightningDataModule):
 
     def read_for(self, layout: Layout, recipes: dict[str, Any]) -> None:
         """Read clips as an existing model needs them. Call this before anything is read."""
-        self._layout = layout
+        self._layout, self._recipe = layout, recipes.get("landmarks", {})
+
+    @cached_property
+    def _videos(self) -> int:
+        return sum(is_video(source.path) for source in self.sources)
 
     @cached_property
     def layout(self) -> Layout:
         if self._layout:
             return self._layout
+        if 2 * self._videos >= len(self.sources):
+            return HOLISTIC
         # A sample votes, so that one stray file does not decide.
         votes: Counter[Layout] = Counter()
         errors = []
         order = np.random.default_rng(0).permutation(len(self.sources))
-        for clip in LandmarkReader().read_all(self.sources[row] for row in order):
+        files = [self.sources[row] for row in order if not is_video(self.sources[row].path)]
+        for clip in LandmarkReader().read_all(files):
             if isinstance(clip, ClipError):
                 errors.append(clip)
             else:
@@ -130,9 +152,15 @@ class SignData(LightningDataModule):
         return layout
 
     @cached_property
+    def reader(self) -> LandmarkReader:
+        return LandmarkReader(
+            self.layout, self.aspect, complete(self._recipe) if self._videos else {}, self.executor
+        )
+
+    @cached_property
     def store(self) -> LandmarkStore:
-        dataset = (type(self).__name__, self.location.resolve())
-        return LandmarkStore.open(self.sources, LandmarkReader(self.layout, self.aspect), dataset)
+        """Every clip's landmarks. The first use reads the files and extracts the videos."""
+        return LandmarkStore.open(self.sources, self.reader, (type(self).__name__, self.location.resolve()))
 
     @property
     def recipes(self) -> dict[str, Any]:

@@ -14,7 +14,7 @@ from filelock import FileLock
 from slrzoo.errors import ClipError
 from slrzoo.extract.landmarks import LandmarkReader
 from slrzoo.io.clip import Clip, Source
-from slrzoo.io.files import atomic, cache_folder, digest
+from slrzoo.io.files import atomic, cache_folder, digest, file_stamp
 from slrzoo.io.progress import progress
 
 # Raise this when the store's form, or what any reader returns, changes.
@@ -23,15 +23,16 @@ _CHANNELS = {"landmarks": 3, "visibility": 1}
 
 
 def _stamps(sources: Iterable[Source]) -> str:
-    """Changes whenever a file does, without reading any."""
+    """Changes whenever a clip does, without reading any."""
     hashed = hashlib.sha256()
     for source in sources:
         try:
-            status = os.stat(source.path)  # noqa: PTH116 (a Path for each of 100,000 clips is slow)
-            stamp = (status.st_size, status.st_mtime_ns, status.st_ctime_ns)
+            folder = os.path.isdir(source.path)  # noqa: PTH112 (a Path for each of 100,000 clips is slow)
+            files = sorted(entry.path for entry in os.scandir(source.path)) if folder else [source.path]
+            stamps = [(file, file_stamp(file)) for file in files]
         except OSError:
-            stamp = (0, 0, 0)
-        hashed.update(repr((*source, stamp)).encode())
+            stamps = []
+        hashed.update(repr((*source, stamps)).encode())
     return hashed.hexdigest()
 
 
@@ -51,6 +52,7 @@ class LandmarkStore:
             details = json.loads(str(index["details"]))
         self.failures: dict[int, str] = {int(row): why for row, why in details["failures"].items()}
         self.recipes: list[dict[str, Any]] = details["recipes"]
+        self.provisional: bool = details["provisional"]
         self.has_visibility = bool(self._shown["visibility"].any())
 
     @classmethod
@@ -60,7 +62,8 @@ class LandmarkStore:
         folder.mkdir(parents=True, exist_ok=True)
         stem = folder / digest(VERSION, _stamps(sources))
         with FileLock(folder.with_suffix(".lock")):
-            if not (stem.with_suffix(".npz").exists() and stem.with_suffix(".f32").exists()):
+            packed = stem.with_suffix(".npz").exists() and stem.with_suffix(".f32").exists()
+            if not packed or cls(stem).provisional:
                 for outdated in folder.iterdir():
                     outdated.unlink()
                 _pack(stem, progress(reader.read_all(sources), "Reading clips", "clip", len(sources)))
@@ -106,11 +109,12 @@ def _append(file: BinaryIO, values: np.ndarray) -> tuple[int, np.ndarray, bytes]
 
 def _pack(stem: Path, clips: Iterable[Clip | ClipError]) -> None:
     lengths, contents, failures, recipes = [], [], {}, []
+    provisional = False
     placed: dict[str, dict[int, tuple[int, np.ndarray]]] = {stream: {} for stream in _CHANNELS}
     with atomic(stem.with_suffix(".f32")) as partial, partial.open("wb") as file:
         for row, clip in enumerate(clips):
             if isinstance(clip, ClipError):
-                failures[row] = clip.reason
+                failures[row], provisional = clip.reason, provisional or clip.transient
                 lengths.append(0)
                 contents.append(0)
                 continue
@@ -130,5 +134,6 @@ def _pack(stem: Path, clips: Iterable[Clip | ClipError]) -> None:
         bits = index[f"{stream}_shown"] = np.zeros((len(lengths), width), np.uint8)
         for row, record in records.items():
             offsets[row], bits[row] = record
+    details = {"failures": failures, "recipes": recipes, "provisional": provisional}
     with atomic(stem.with_suffix(".npz")) as partial:
-        np.savez(partial, details=json.dumps({"failures": failures, "recipes": recipes}), **index)
+        np.savez(partial, details=json.dumps(details), **index)

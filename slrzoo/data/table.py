@@ -11,7 +11,7 @@ import pandas as pd
 from slrzoo.errors import UserError, some, unknown
 from slrzoo.io.clip import Source
 from slrzoo.io.files import entries
-from slrzoo.io.landmarks import CLIP_SUFFIXES, find_clips
+from slrzoo.io.kinds import CLIP_KINDS, find_clips
 from slrzoo.io.tables import Table, read_table
 
 COLUMNS = ("path", "label", "signer", "split", "start", "end")
@@ -95,16 +95,23 @@ def _parse_column(table: Table, name: str, values: list[str]) -> list[object]:
     return [parse(line, text) for line, text in zip(table.lines, values, strict=True)]
 
 
-def read_folders(root: Path) -> pd.DataFrame:
-    rows = []
-    for path in find_clips(root):
-        *folders, _ = path.split("/")
-        split = SPLITS.get(folders[0].lower(), "") if len(folders) > 1 else ""
-        if len(folders) != 1 + bool(split):
-            raise UserError(f"Cannot tell the label of {root / path}. A dataset is {OWN_LAYOUT}.")
-        rows.append({"path": path, "label": folders[-1], "split": split})
-    if not rows:
-        raise UserError(f"{root} holds no clips ({', '.join(CLIP_SUFFIXES)}). A dataset is {OWN_LAYOUT}.")
+def read_folders(root: Path, any_depth: bool = False) -> pd.DataFrame:
+    """A clip's label is its folder. Other folders above it are a mistake, unless they name signers."""
+    paths, rows = find_clips(root), []
+    if not paths:
+        raise UserError(f"{root} holds no clips ({CLIP_KINDS}). A dataset is {OWN_LAYOUT}.")
+    # An archive often unpacks into one folder of its own, such as MP_Data.
+    wrapped = len({path.partition("/")[0] for path in paths}) == 1
+    for path in paths:
+        *above, label, _ = path.split("/") if "/" in path else ("", path)
+        splits = [SPLITS[folder.lower()] for folder in above if folder.lower() in SPLITS]
+        others = [folder for folder in above[wrapped:] if folder.lower() not in SPLITS]
+        if not label or len(splits) > 1 or (others and not any_depth):
+            raise UserError(
+                f"Cannot tell the label of {root / path}. A dataset is {OWN_LAYOUT}. Folders of signers "
+                "need --data.signer_pattern, and public datasets have presets: see `slrzoo list datasets`."
+            )
+        rows.append({"path": path, "label": label, "split": "".join(splits)})
     return clip_table(rows)
 
 

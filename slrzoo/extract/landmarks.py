@@ -1,20 +1,29 @@
-"""The `landmarks` stream of a clip, in the layout that a model or dataset wants."""
+"""The `landmarks` stream of any clip, in the layout that a model or dataset wants."""
 
-from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from collections.abc import Generator, Iterator, Sequence
+from contextlib import closing
+from dataclasses import dataclass, field
 
-from slrzoo.errors import ClipError, UserError
+from slrzoo.errors import ClipError, UserError, blaming
+from slrzoo.extract.recipes import Recipe, complete
 from slrzoo.io.clip import Clip, Source
-from slrzoo.io.landmarks import blaming, read_landmarks
-from slrzoo.layouts import Layout
+from slrzoo.io.kinds import is_video
+from slrzoo.io.landmarks import read_landmarks
+from slrzoo.layouts import HOLISTIC, Layout
+from slrzoo.workers import Executor, LocalExecutor
 
 
 @dataclass(frozen=True)
 class LandmarkReader:
-    """With no `layout`, each clip keeps its own. `aspect` is width / height for files with no frame size."""
+    """Reads landmark files, and extracts videos by `recipe`.
+
+    With no `layout`, each clip keeps its own. `aspect` is width / height for files with no frame size.
+    """
 
     layout: Layout | None = None
     aspect: float | None = None
+    recipe: Recipe = field(default_factory=dict)
+    executor: Executor = field(default=LocalExecutor(), repr=False)
 
     def conform(self, clip: Clip) -> Clip:
         clip = clip.in_layout(self.layout or clip.own_layout()).with_aspect(self.aspect)
@@ -23,13 +32,30 @@ class LandmarkReader:
         return clip
 
     def read(self, source: Source) -> Clip:
-        with blaming(source.path):
-            return self.conform(read_landmarks(source))
+        (clip,) = self.read_all([source])
+        if isinstance(clip, ClipError):
+            raise clip
+        return clip
 
-    def read_all(self, sources: Iterable[Source]) -> Iterator[Clip | ClipError]:
+    def _videos(self, sources: Sequence[Source]) -> Generator[Clip | ClipError, None, None]:
+        if self.layout and self.layout.positions_in(HOLISTIC) is None:
+            reason = f"a video gives layout {HOLISTIC}, which cannot be mapped to layout {self.layout}"
+            yield from (ClipError(source.path, reason) for source in sources)
+        else:
+            from slrzoo.extract.cache import video_landmarks
+
+            yield from video_landmarks(sources, complete(self.recipe), self.executor)
+
+    def read_all(self, sources: Sequence[Source]) -> Iterator[Clip | ClipError]:
         """Each source's clip, or why it has none, in order."""
-        for source in sources:
-            try:
-                yield self.read(source)
-            except ClipError as error:
-                yield error
+        filmed = [is_video(source.path) for source in sources]
+        with closing(self._videos([s for s, video in zip(sources, filmed, strict=True) if video])) as videos:
+            for source, video in zip(sources, filmed, strict=True):
+                clip = next(videos) if video else None
+                try:
+                    with blaming(source.path):
+                        if not isinstance(clip, ClipError):
+                            clip = self.conform(clip or read_landmarks(source, self.layout))
+                except ClipError as error:
+                    clip = error
+                yield clip

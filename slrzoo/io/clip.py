@@ -10,6 +10,9 @@ from slrzoo.errors import UserError
 from slrzoo.layouts import BUILTIN, Layout, layouts_with
 
 MAX_FRAMES = 5_000
+MAX_BYTES = 256 * 2**20
+# Frames a second of files that state no rate.
+NOMINAL_RATE = 30
 
 
 class Source(NamedTuple):
@@ -23,6 +26,11 @@ class Source(NamedTuple):
 def check_frames(count: float) -> None:
     if count > MAX_FRAMES:
         raise UserError(f"it has more than the limit of {MAX_FRAMES:,} frames; cut it to one sign")
+
+
+def check_bytes(size: int) -> None:
+    if size > MAX_BYTES:
+        raise UserError(f"it holds more than the limit of {MAX_BYTES // 2**20} MB for one clip's landmarks")
 
 
 def even_frames(times: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -7,6 +7,7 @@ import re
 import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -43,6 +44,23 @@ def cache_folder(name: str) -> Path:
 def digest(*parts: Any) -> str:
     """A key for anything that JSON can hold."""
     return hashlib.sha256(json.dumps(parts, sort_keys=True, default=str).encode()).hexdigest()[:32]
+
+
+def file_stamp(path: str | Path) -> tuple[int, int, int]:
+    """Changes whenever the file does, without reading it."""
+    status = os.stat(path)  # noqa: PTH116 (a Path for each of 100,000 clips is slow)
+    return status.st_size, status.st_mtime_ns, status.st_ctime_ns
+
+
+@lru_cache(maxsize=1024)
+def _hash_once(path: Path, stamp: object) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def file_hash(path: Path) -> str:
+    """SHA-256, remembered so that a long video with many cuts is read once."""
+    return _hash_once(path.absolute(), file_stamp(path))
 
 
 def natural_order(name: object) -> list[tuple[int, int, str]]:

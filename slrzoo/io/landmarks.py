@@ -1,58 +1,35 @@
-"""Find clips in folders, and read a landmark file of any format."""
+"""Read a landmark file of any format."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 
-from slrzoo.errors import ClipError, UserError
-from slrzoo.io.clip import Clip, Source
-from slrzoo.io.files import entries, suffix
-from slrzoo.io.numpy_files import read_numpy
+from slrzoo.errors import UserError, blaming
+from slrzoo.io import csv_files, numpy_files, tracker_files
+from slrzoo.io.clip import Clip, Source, check_bytes
+from slrzoo.io.files import suffix
+from slrzoo.io.kinds import CLIP_KINDS, folder_kind
+from slrzoo.layouts import Layout
 
-_READERS = {".npy": read_numpy, ".npz": read_numpy}
-CLIP_SUFFIXES = tuple(_READERS)
-
-
-def find_clips(folder: Path, _above: frozenset[Path] = frozenset()) -> Iterator[str]:
-    """The path of every clip below `folder`, relative to it, in natural order."""
-    if (real := folder.resolve()) in _above:
-        return
-    for entry in entries(folder):
-        if entry.is_dir():
-            yield from (f"{entry.name}/{path}" for path in find_clips(Path(entry), _above | {real}))
-        elif suffix(entry.name) in CLIP_SUFFIXES:
-            yield entry.name
+_READERS = {
+    ".npy": numpy_files.read_numpy,
+    ".npz": numpy_files.read_numpy,
+    ".parquet": tracker_files.read_parquet,
+    ".pose": tracker_files.read_pose,
+    ".mat": tracker_files.read_kinect_mat,
+    "arrays": numpy_files.read_frame_arrays,
+    "openpose": tracker_files.read_openpose,
+}
 
 
-@contextmanager
-def blaming(source: object) -> Iterator[None]:
-    """Turn whatever a damaged file makes a parser raise into an error that names the clip."""
-    try:
-        yield
-    except ClipError:
-        raise
-    except FileNotFoundError:
-        raise ClipError(source, "the file does not exist") from None
-    except UserError as error:
-        raise ClipError(source, str(error)) from None
-    except Exception as error:
-        raise ClipError(source, f"it cannot be read ({type(error).__name__}: {error})") from error
-
-
-def read_landmarks(source: Source) -> Clip:
+def read_landmarks(source: Source, expected: Layout | None = None) -> Clip:
+    """The clip, cut and evenly spaced. `expected` helps to place the named columns of a CSV file."""
     path = Path(source.path)
     with blaming(path):
-        if not path.stat().st_size:
-            raise UserError("the file is empty")
-        if suffix(path) not in _READERS:
-            raise UserError(f"it is not a kind of file that slrzoo reads ({', '.join(CLIP_SUFFIXES)})")
-        return _READERS[suffix(path)](path).cut(source.start, source.end).evenly_spaced()
-
-
-def clips_at(path: Path) -> list[Path]:
-    """The clip that `path` is, or all the clips below it."""
-    if not path.is_dir():
-        return [path]
-    if not (found := [path / name for name in find_clips(path)]):
-        raise UserError(f"{path} holds no clips ({', '.join(CLIP_SUFFIXES)}).")
-    return found
+        kind = folder_kind(path) if path.is_dir() else suffix(path)
+        if not path.is_dir():
+            if not (size := path.stat().st_size):
+                raise UserError("the file is empty")
+            check_bytes(size)
+        if kind != ".csv" and kind not in _READERS:
+            raise UserError(f"it is not a clip that slrzoo reads: {CLIP_KINDS}")
+        clip = csv_files.read_csv(path, expected) if kind == ".csv" else _READERS[kind](path)
+        return clip.cut(source.start, source.end).evenly_spaced()

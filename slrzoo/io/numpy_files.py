@@ -6,12 +6,12 @@ from pathlib import Path
 import numpy as np
 
 from slrzoo.errors import UserError, check_format, some
-from slrzoo.io.clip import Clip, check_frames
+from slrzoo.io.clip import Clip, check_bytes, check_frames
 from slrzoo.io.files import atomic
+from slrzoo.io.kinds import members
 from slrzoo.layouts import BUILTIN, HOLISTIC, Layout
 
 FORMAT = 1
-MAX_BYTES = 256 * 2**20
 _POSE = len(HOLISTIC.parts["body"])
 TUTORIAL_WIDTH = 3 * len(HOLISTIC) + _POSE
 
@@ -28,13 +28,19 @@ def clip_from_array(array: np.ndarray) -> Clip:
     return Clip(np.concatenate([pose[..., :3], others], 1), HOLISTIC, visibility=visibility)
 
 
-def _check_size(size: int) -> None:
-    if size > MAX_BYTES:
-        raise UserError(f"it holds more than the limit of {MAX_BYTES // 2**20} MB for one clip")
+def read_frame_arrays(folder: Path) -> Clip:
+    """The tutorials' `<sequence>/<frame>.npy`."""
+    paths = members(folder, ".npy")
+    check_frames(len(paths))
+    check_bytes(sum(path.stat().st_size for path in paths))
+    frames = [np.load(path, allow_pickle=False) for path in paths]
+    for path, frame in zip(paths, frames, strict=True):
+        if frame.shape != (TUTORIAL_WIDTH,):
+            raise UserError(f"its frame {path.name} has shape {list(frame.shape)}, not [{TUTORIAL_WIDTH}]")
+    return clip_from_array(np.stack(frames))
 
 
 def read_numpy(path: Path) -> Clip:
-    _check_size(path.stat().st_size)
     with path.open("rb") as file:
         if not file.read(6).startswith((b"\x93NUMPY", b"PK")):
             raise UserError("it is not a NumPy file")
@@ -42,7 +48,7 @@ def read_numpy(path: Path) -> Clip:
         content = np.load(file, allow_pickle=False)
         if isinstance(content, np.ndarray):
             return clip_from_array(content)
-        _check_size(sum(member.file_size for member in content.zip.infolist()))
+        check_bytes(sum(member.file_size for member in content.zip.infolist()))
         if "landmarks" not in content:
             raise UserError(f"it has no array called `landmarks`, only: {some(content)}")
         check_format("it", content.get("format", FORMAT), FORMAT)

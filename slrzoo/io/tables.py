@@ -6,6 +6,7 @@ import re
 import zipfile
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import islice
 from pathlib import Path
 
@@ -32,15 +33,20 @@ class Table:
     rows: list[list[str]]
     lines: list[int]
 
+    @cached_property
+    def _positions(self) -> dict[str, list[int]]:
+        positions: dict[str, list[int]] = {}
+        for position, name in enumerate(self.header):
+            positions.setdefault(column_key(name), []).append(position)
+        return positions
+
     def column(self, *names: str) -> list[str] | None:
         """The first of the named columns that the table has."""
-        keys = [column_key(name) for name in self.header]
         for name in names:
-            if keys.count(column_key(name)) > 1:
-                raise UserError(f"{self.path} has more than one column called '{name}'. Remove one.")
-            if column_key(name) in keys:
-                position = keys.index(column_key(name))
-                return [row[position] for row in self.rows]
+            if positions := self._positions.get(column_key(name)):
+                if len(positions) > 1:
+                    raise UserError(f"{self.path} has more than one column called '{name}'. Remove one.")
+                return [row[positions[0]] for row in self.rows]
         return None
 
     def required(self, *names: str) -> list[str]:
@@ -76,23 +82,40 @@ def _readers(path: Path, encoding: str) -> list[Callable[[], Iterator[Sequence[o
     ]
 
 
-def read_table(path: Path, expected: Iterable[str], encoding: str = "utf-8-sig") -> Table:
-    """A CSV file or Excel sheet, as text. The header is the row with most of the `expected` columns."""
+def _is_name(cell: object) -> bool:
+    return bool(re.match(r"[^\W\d]", text := _cell(cell))) and not re.match(
+        r"(nan|inf)\b", text, re.IGNORECASE
+    )
+
+
+def read_table(
+    path: Path, expected: Iterable[str], encoding: str = "utf-8-sig", header_optional: bool = False
+) -> Table:
+    """A CSV file or Excel sheet, as text.
+
+    The header is the row with most of the `expected` columns, then most names. With
+    `header_optional`, a table of numbers alone gets its columns numbered.
+    """
     if path.stat().st_size > MAX_BYTES:
         raise UserError(f"{path} is larger than the limit of {MAX_BYTES // 2**20} MB for a table.")
     keys = {column_key(name) for name in expected}
+
+    def matches(row: Sequence[object]) -> int:
+        return len(keys & {column_key(_cell(cell)) for cell in row}) if keys else 0
+
     try:
         candidates = [
-            (len(keys & {column_key(_cell(cell)) for cell in row}), sum(map(bool, row)), -line, reader)
+            (matches(row), sum(map(_is_name, row)), -line, len(row), reader)
             for reader in _readers(path, encoding)
             for line, row in enumerate(islice(reader(), _TITLE_ROWS))
+            if any(row)
         ]
-        if not any(candidate[1] for candidate in candidates):
+        if not candidates:
             raise UserError(f"{path} is empty.")
-        *_, above, reader = max(candidates, key=lambda candidate: candidate[:3])
+        _, names, above, width, reader = max(candidates, key=lambda candidate: candidate[:4])
         numbered = islice(enumerate(reader(), 1), -above, None)
-        table = Table(path, [_cell(cell) for cell in next(numbered)[1]], [], [])
-        width = len(table.header)
+        header = range(1, width + 1) if header_optional and not names else next(numbered)[1]
+        table = Table(path, [_cell(cell) for cell in header], [], [])
         for line, cells in numbered:
             row = [_cell(cell) for cell in cells]
             if any(row[width:]):

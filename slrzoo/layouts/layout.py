@@ -114,6 +114,11 @@ class Layout:
             key_points=within(self.key_points),
         )
 
+    def named_subset(self, names: Iterable[str]) -> "Layout":
+        """The layout of a file that names its points: this one, or a part of it that says so."""
+        subset = self.subset(names)
+        return self if len(subset) == len(self) else replace(subset, name=f"part of {self.name}")
+
     def positions_in(self, source: "Layout") -> list[int] | None:
         """Where each of our points is in `source` (-1 if absent), or None if the two don't map.
 

@@ -7,10 +7,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from slrzoo.errors import ClipError, require_range
+from slrzoo.errors import ClipError, blaming, require_range
 from slrzoo.extract.landmarks import LandmarkReader
 from slrzoo.io.clip import Clip, Source
-from slrzoo.io.landmarks import blaming
 from slrzoo.io.numpy_files import clip_from_array
 from slrzoo.layouts import Layout
 
@@ -36,10 +35,11 @@ class Recognizer(ABC):
         """`[batch, classes]` from padded `landmarks` `[batch, frames, points, 3]` and `lengths`."""
 
     def _reader(self, aspect: float | None) -> LandmarkReader:
-        return LandmarkReader(self.layout, aspect or self.recipes.get("landmarks", {}).get("aspect"))
+        recipe = self.recipes.get("landmarks", {})
+        return LandmarkReader(self.layout, aspect or recipe.get("aspect"), recipe)
 
     def predict(self, clip: str | Path | np.ndarray, top: int = 5, aspect: float | None = None) -> Prediction:
-        """Recognise a file or a `[frames, points, 3]` array. A clip with no signer raises `ClipError`.
+        """Recognise a video, landmark file or `[frames, points, 3]` array. A clip with no signer raises `ClipError`.
 
         `aspect` is width / height for coordinates with no frame size; by default, as in training.
         """

@@ -1,0 +1,87 @@
+"""`slrzoo extract`"""
+
+import logging
+from argparse import ArgumentParser
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from slrzoo.cli import options
+from slrzoo.errors import UserError
+
+if TYPE_CHECKING:
+    from slrzoo.data import SignData
+
+log = logging.getLogger(__name__)
+
+
+def _as_dataset(inputs: list[Path], settings: list[str]) -> "SignData | None":
+    """The dataset that the input is, or None for loose clips."""
+    from slrzoo.io.kinds import clips_at
+
+    root = inputs[0]
+    if settings and len(inputs) > 1:
+        raise UserError("--config and --data settings describe one dataset. Give one input.")
+    if len(inputs) > 1 or not (settings or root.is_dir() or root.stem.lower() == "manifest"):
+        return None
+    listed = settings or root.is_file() or any(path.stem.lower() == "manifest" for path in root.iterdir())
+    if not listed and any(root in (clip, clip.parent) for clip in clips_at(root)):
+        return None
+    data = options.dataset(root, settings)
+    try:
+        _ = data.listed
+    except UserError as error:
+        if listed:
+            raise
+        log.warning("No manifest will be written. %s", error)
+        return None
+    return data
+
+
+def run(parser: ArgumentParser, argv: list[str]) -> int:
+    parser.epilog = options.DATA_SETTINGS
+    parser.add_argument(
+        "inputs", metavar="INPUT", nargs="+", type=Path, help="clips, folders of clips, or a dataset"
+    )
+    parser.add_argument("--out", type=Path, metavar="DIR", required=True, help="gets one file a clip")
+    parser.add_argument("--stream", choices=["landmarks"], default="landmarks")
+    parser.add_argument("--engine", choices=["mediapipe"], help="default: mediapipe")
+    parser.add_argument("--format", choices=["npz", "csv"], default="npz")
+    options.add_executor(parser)
+    args, settings = options.parse_with_settings(parser, argv)
+
+    from dataclasses import replace
+
+    from slrzoo.extract.landmarks import LandmarkReader
+    from slrzoo.extract.output import output_names, reserve, write_clips
+    from slrzoo.io.clip import Source
+    from slrzoo.io.kinds import clips_at
+    from slrzoo.io.tables import write_table
+
+    if data := _as_dataset(args.inputs, settings):
+        reader, sources, paths = data.reader, data.sources, data.listed["path"].tolist()
+    else:
+        clips = [(given, clip) for given in args.inputs for clip in clips_at(given)]
+        reader, sources = LandmarkReader(), [Source(clip) for _, clip in clips]
+        paths = [
+            clip.absolute().name if clip == given else clip.relative_to(given).as_posix()
+            for given, clip in clips
+        ]
+    recipe = {**reader.recipe, "engine": args.engine} if args.engine else reader.recipe
+    names = output_names(paths, args.format)
+    reserve(args.out, args.inputs, names + ["manifest.csv"] * bool(data))
+    failures = []
+    for failure in write_clips(
+        replace(reader, recipe=recipe, executor=options.executor(args)), sources, args.out, names
+    ):
+        failures.append(failure)
+        if failure:
+            log.warning("Left out %s.", failure)
+    if not (written := failures.count(None)):
+        raise UserError("No clip could be extracted.")
+    if data:
+        # Clips that failed stay listed, so that a later score still counts them as left out.
+        table = data.listed.assign(path=names).drop(columns=["start", "end"])
+        table = table.loc[:, (table != "").any()]
+        write_table(args.out / "manifest.csv", table.columns, table.itertuples(index=False))
+    print(f"Wrote {written} of {len(sources)} clips{' and manifest.csv' * bool(data)} to {args.out}.")
+    return 0

@@ -1,0 +1,75 @@
+"""`slrzoo inspect`"""
+
+import re
+from argparse import ArgumentParser
+from pathlib import Path
+
+from slrzoo.cli import options
+from slrzoo.errors import UserError, blaming
+
+
+def _output(given: Path | None, default: str) -> Path:
+    out = given or Path(default)
+    if out.suffix.lower() != Path(default).suffix:
+        raise UserError(f"--out must end in {Path(default).suffix}, and {out} does not.")
+    return out
+
+
+def _dataset(root: Path, settings: list[str], out: Path | None) -> None:
+    from slrzoo.data.inspection import Inspection
+    from slrzoo.evaluation.dataset_report import write_dataset_report
+
+    out = _output(out, f"{root.resolve().stem}-inspect.html")
+    data = options.dataset(root, settings)
+    inspection = Inspection.of(data)
+    write_dataset_report(out, inspection, data.store)
+    print(*inspection.facts(), *(inspection.problems() or ["No problems found."]), f"Page: {out}", sep="\n")
+
+
+def _clip(path: Path, settings: list[str], out: Path | None) -> None:
+    from slrzoo.evaluation.drawing import on_blank, over_video
+    from slrzoo.extract.landmarks import LandmarkReader
+    from slrzoo.io.clip import Source
+    from slrzoo.io.kinds import is_video
+    from slrzoo.io.video import read_frames, write_video
+    from slrzoo.layouts import get_layout
+
+    out = _output(out, f"{path.resolve().stem}-landmarks.mp4")
+    if out.exists():
+        raise UserError(f"{out} exists, and a video is never overwritten. Choose another --out.")
+    reader = LandmarkReader()
+    if settings:
+        from slrzoo.experiments.config import parse_config
+
+        data = parse_config(settings)["data"]["init_args"]
+        reader = LandmarkReader(data["layout"] and get_layout(data["layout"]), data["aspect"])
+    clip = reader.read(Source(path))
+    with blaming(path):
+        write_video(
+            out, over_video(clip, read_frames(Source(path), 1280)) if is_video(path) else on_blank(clip, 512)
+        )
+    layout = clip.own_layout()
+    print(f"{len(clip.landmarks)} frames in layout {layout}.")
+    for part, names in layout.parts.items():
+        print(f"{part}: found in {clip.present[:, layout.indices(names)].any(1).mean():.0%} of frames")
+    print(f"Video: {out}")
+
+
+def _is_clip(path: Path) -> bool:
+    from slrzoo.io.kinds import folder_kind
+    from slrzoo.io.tables import read_table
+
+    if path.is_dir():
+        return folder_kind(path) is not None
+    if path.suffix.lower() in (".csv", ".xlsx") and path.exists():
+        header = read_table(path, ["path", "label"], header_optional=True).header
+        return any(re.search(r"(?i)[_. ]x$|^\d+$", name) for name in header)
+    return bool(path.suffix)
+
+
+def run(parser: ArgumentParser, argv: list[str]) -> None:
+    parser.epilog = options.DATA_SETTINGS
+    parser.add_argument("input", type=Path, metavar="DIR|CLIP", help="a dataset, or one clip to draw")
+    parser.add_argument("--out", type=Path, metavar="FILE", help="a dataset's .html page, or a clip's .mp4")
+    args, settings = options.parse_with_settings(parser, argv)
+    (_clip if _is_clip(args.input) else _dataset)(args.input, settings, args.out)

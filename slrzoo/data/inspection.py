@@ -1,0 +1,114 @@
+"""What is in a dataset, and what is wrong with it."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from slrzoo.data.module import SignData
+from slrzoo.errors import some
+from slrzoo.io.files import natural_order
+from slrzoo.layouts import HANDS, Layout
+
+_CHUNK = 256
+
+
+@dataclass
+class Inspection:
+    """`clips` is the clip table with `frames`, and for each hand the share of frames that show it."""
+
+    name: str
+    layout: Layout
+    synthetic: bool
+    clips: pd.DataFrame
+    skipped: pd.DataFrame
+
+    @classmethod
+    def of(cls, data: SignData) -> "Inspection":
+        clips = data.listed.assign(content=data.store.contents, frames=data.store.lengths)
+        clips = clips.drop(index=data.skipped.index)
+        hands = [hand for hand in HANDS if data.layout.parts.get(hand)]
+        if hands and len(clips):
+            wrists = np.array(data.layout.indices(data.layout.parts[hand][0] for hand in hands))
+            chunks = np.array_split(clips.index.to_numpy(), -(-len(clips) // _CHUNK))
+            found = np.concatenate(
+                [np.isfinite(data.store.gather(rows, wrists)[..., 0]).sum(1) for rows in chunks]
+            )
+            clips[hands] = found / clips[["frames"]].to_numpy()
+        return cls(data.location.name, data.layout, data.synthetic, clips, data.skipped)
+
+    @property
+    def hands(self) -> list[str]:
+        return [hand for hand in HANDS if hand in self.clips]
+
+    def counts(self, column: str) -> pd.DataFrame:
+        """Clips by `label` or `signer`, in each split, with how often each hand is found."""
+        groups = self.clips.groupby(column)
+        table = groups.size().to_frame("clips")
+        for split in ("train", "val", "test"):
+            if (chosen := self.clips["split"] == split).any():
+                table[split] = chosen.groupby(self.clips[column]).sum()
+        table[self.hands] = groups[self.hands].mean().round(2)
+        return table.loc[sorted(set(table.index) - {""}, key=natural_order)].reset_index()
+
+    @property
+    def duplicates(self) -> pd.DataFrame:
+        """A row for each set of clips with the same landmarks."""
+        copies = self.clips[self.clips.duplicated("content", keep=False)].groupby("content", sort=False)
+        joined = {
+            f"{name}s": (name, lambda values: " | ".join(dict.fromkeys(values)))
+            for name in ("path", "label", "split")
+        }
+        return copies.agg(**joined, in_splits=("split", "nunique"), with_labels=("label", "nunique"))
+
+    @property
+    def handless(self) -> pd.DataFrame:
+        return self.clips[(self.clips[self.hands] == 0).all(axis=1) & bool(self.hands)]
+
+    def facts(self) -> list[str]:
+        clips = self.clips
+        if clips.empty:
+            return ["No clip can be used."]
+        sizes, signers, frames = (
+            clips["label"].value_counts(),
+            clips["signer"].replace("", None),
+            clips["frames"],
+        )
+        lines = [
+            f"{len(clips)} {'synthetic ' * self.synthetic}clips in layout {self.layout}.",
+            f"{len(sizes)} classes, with {sizes.min()} to {sizes.max()} clips each.",
+            f"{signers.nunique()} signers." if signers.notna().any() else "The signers are not known.",
+            f"Lengths: {frames.min()} to {frames.max()} frames, median {frames.median():.0f}.",
+        ]
+        if (splits := clips["split"][clips["split"] != ""].value_counts()).any():
+            lines.append("Splits: " + ", ".join(f"{count} {name}" for name, count in splits.items()) + ".")
+        for hand in self.hands:
+            share = np.average(clips[hand], weights=frames)
+            lines.append(f"The {hand.replace('_', ' ')} is found in {share:.0%} of frames.")
+        return lines
+
+    def problems(self) -> list[str]:
+        lines, clips = [], self.clips
+        if len(self.skipped):
+            lines.append(f"Unreadable or empty clips: {len(self.skipped)} ({some(self.skipped['path'], 3)}).")
+        if len(handless := self.handless):
+            lines.append(f"Clips with no hand: {len(handless)} ({some(handless['path'], 3)}).")
+        if len(copies := self.duplicates):
+            lines.append(
+                f"Sets of duplicate clips: {len(copies)}, of which {(copies['in_splits'] > 1).sum()} "
+                f"straddle splits and {(copies['with_labels'] > 1).sum()} carry two labels."
+            )
+        training = clips[clips["split"] == "train"]
+        for split in ("val", "test"):
+            held = clips[clips["split"] == split]
+            if len(shared := held[held["signer"].isin(set(training["signer"]) - {""})]):
+                lines.append(
+                    f"Signers shared between train and {split}: {shared['signer'].nunique()}, "
+                    f"who sign {len(shared)} of the {len(held)} {split} clips."
+                )
+            if len(training) and (lacking := sorted(set(held["label"]) - set(training["label"]))):
+                lines.append(f"Classes in {split} and not in train: {some(lacking)}.")
+        spellings = pd.Series(clips["label"].unique(), dtype=str)
+        if len(alike := spellings[spellings.str.casefold().duplicated(keep=False)]):
+            lines.append(f"Labels that differ only in letter case, and are separate classes: {some(alike)}.")
+        return lines

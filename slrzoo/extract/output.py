@@ -1,0 +1,60 @@
+"""Write each clip's landmarks to a folder, as `slrzoo extract` does."""
+
+from collections.abc import Iterator, Sequence
+from pathlib import Path, PurePosixPath
+
+from slrzoo.errors import ClipError, UserError
+from slrzoo.extract.landmarks import LandmarkReader
+from slrzoo.io.clip import Source
+from slrzoo.io.csv_files import write_csv
+from slrzoo.io.files import digest, suffix, write_text
+from slrzoo.io.kinds import LANDMARK_SUFFIXES, VIDEO_SUFFIXES
+from slrzoo.io.numpy_files import write_npz
+from slrzoo.io.progress import progress
+
+WRITERS = {"npz": write_npz, "csv": write_csv}
+
+
+def output_names(paths: Sequence[str], extension: str) -> list[str]:
+    """A distinct relative name for each clip, in the folders that it came in."""
+    taken: dict[str, int] = {"manifest": 1}
+    names = []
+    for path in paths:
+        given = PurePosixPath(path)
+        parts = [given.name] if given.is_absolute() or ".." in given.parts or ":" in path else given.parts
+        stem = "/".join(parts)
+        if suffix(stem) in VIDEO_SUFFIXES + LANDMARK_SUFFIXES:
+            stem = stem.rpartition(".")[0]
+        name = stem
+        while name.lower() in taken:  # cuts of one video, or a.mp4 beside a.mov
+            taken[stem.lower()] += 1
+            name = f"{stem}-{taken[stem.lower()]}"
+        taken[name.lower()] = 1
+        names.append(f"{name}.{extension}")
+    return names
+
+
+def reserve(out: Path, inputs: Sequence[Path], names: Sequence[str]) -> None:
+    """Refuse to replace files that the same inputs did not make. A hidden file lists what did."""
+    for given in inputs:
+        if out.resolve().is_relative_to(given.resolve()):
+            raise UserError(f"--out {out} lies inside {given}, where its files would count as clips.")
+    record, mark = out / ".extracted", digest([given.resolve() for given in inputs], Path(names[0]).suffix)
+    marks = record.read_text().split() if record.exists() else []
+    if mark not in marks:
+        if taken := next((name for name in names if (out / name).exists()), None):
+            raise UserError(
+                f"{out / taken} exists, and did not come from these inputs. Choose another --out."
+            )
+        write_text(record, "\n".join([*marks, mark]))
+
+
+def write_clips(
+    reader: LandmarkReader, sources: Sequence[Source], out: Path, names: Sequence[str]
+) -> Iterator[ClipError | None]:
+    """Write each clip under its name, and yield why where one could not be."""
+    clips = progress(reader.read_all(sources), "Extracting", "clip", len(sources))
+    for clip, name in zip(clips, names, strict=True):
+        if not isinstance(clip, ClipError):
+            WRITERS[suffix(name)[1:]](out / name, clip)
+        yield clip if isinstance(clip, ClipError) else None

@@ -1,0 +1,46 @@
+"""A recipe says how landmarks are made from video: the engine, its version, weights and settings."""
+
+import importlib
+from types import ModuleType
+from typing import Any
+
+from slrzoo.errors import UserError, unknown
+from slrzoo.io.downloads import Download
+
+Recipe = dict[str, Any]
+
+HOLISTIC_BUNDLE = Download(
+    "MediaPipe Holistic bundle",
+    "https://storage.googleapis.com/mediapipe-models/holistic_landmarker/holistic_landmarker/float16/1/"
+    "holistic_landmarker.task",
+    "e2dab61191e2dcd0a15f943d8e3ed1dce13c82dfa597b9dd39f562975a50c3f8",
+    "SLRZOO_HOLISTIC_MODEL",
+)
+# An engine's version rises whenever its output changes, which retires its cache entries.
+ENGINE_VERSIONS = {"mediapipe": 1}
+DEFAULT_ENGINE = "mediapipe"
+
+
+def complete(recipe: Recipe) -> Recipe:
+    """What the recipe says of extraction, with today's defaults where it is silent."""
+    name = recipe.get("engine", DEFAULT_ENGINE)
+    name = DEFAULT_ENGINE if name == "synthetic" else name
+    if name not in ENGINE_VERSIONS:
+        raise unknown("landmark engine", name, ENGINE_VERSIONS)
+    if recipe.get("version", 0) > ENGINE_VERSIONS[name]:
+        raise UserError(
+            f"The model's landmarks come from a newer version of the {name} engine. Upgrade slrzoo."
+        )
+    weights = str(recipe.get("weights") or HOLISTIC_BUNDLE.chosen_hash())
+    if not weights.isalnum():
+        raise UserError(f"The recipe's weights '{weights}' are not a SHA-256.")
+    return {
+        "engine": name,
+        "version": ENGINE_VERSIONS[name],
+        "weights": weights,
+        "max_side": recipe.get("max_side", 1280),
+    }
+
+
+def engine(recipe: Recipe) -> ModuleType:
+    return importlib.import_module(f"slrzoo.extract.{recipe['engine']}_engine")

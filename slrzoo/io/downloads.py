@@ -1,0 +1,70 @@
+"""Model files: pinned by SHA-256, kept in the cache, and replaceable by a local path."""
+
+import logging
+import os
+import shutil
+import urllib.request
+from dataclasses import dataclass
+from pathlib import Path
+
+from filelock import FileLock
+
+from slrzoo.errors import UserError
+from slrzoo.io.files import atomic, cache_folder, file_hash
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Download:
+    """`variable` is the environment variable that names a local file to use instead."""
+
+    title: str
+    url: str
+    sha256: str
+    variable: str
+
+    def _local(self) -> Path | None:
+        if not (value := os.environ.get(self.variable)):
+            return None
+        if not (path := Path(value).expanduser()).is_file():
+            raise UserError(
+                f"{self.variable} names {path}, which does not exist. Point it at the {self.title}."
+            )
+        return path
+
+    def chosen_hash(self) -> str:
+        """The hash of the file that a new run would use. Nothing is downloaded."""
+        return file_hash(local) if (local := self._local()) else self.sha256
+
+    def fetch(self, sha256: str) -> Path:
+        """The file with this hash. A local one is kept too, so that its models still find it later."""
+        path = cache_folder("models") / f"{sha256}{Path(self.url).suffix}"
+        path.parent.mkdir(parents=True, exist_ok=True)
+        with FileLock(path.with_suffix(".lock")):
+            if path.exists() and file_hash(path) == sha256:
+                return path
+            with atomic(path) as partial:
+                if (local := self._local()) and file_hash(local) == sha256:
+                    shutil.copyfile(local, partial)
+                elif sha256 == self.sha256:
+                    self._download(partial)
+                else:
+                    raise UserError(
+                        f"The model was trained with another {self.title}, whose SHA-256 is {sha256}. "
+                        f"Set {self.variable} to that file."
+                    )
+        return path
+
+    def _download(self, path: Path) -> None:
+        log.warning("Downloading the %s from %s", self.title, self.url)
+        remedy = f"Fetch it elsewhere, and set {self.variable} to its path."
+        try:
+            with urllib.request.urlopen(self.url, timeout=60) as response, path.open("wb") as file:
+                shutil.copyfileobj(response, file)
+        except OSError as error:
+            raise UserError(
+                f"The {self.title} could not be downloaded from {self.url} ({error}). {remedy}"
+            ) from None
+        if file_hash(path) != self.sha256:
+            raise UserError(f"The download from {self.url} does not have the SHA-256 {self.sha256}. {remedy}")

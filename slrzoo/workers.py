@@ -1,0 +1,110 @@
+"""Run jobs in worker processes, so that a crash in native code costs one job and not the command."""
+
+import os
+import threading
+import time
+from collections.abc import Callable, Generator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures.process import BrokenProcessPool
+from dataclasses import dataclass
+from queue import SimpleQueue
+from typing import Any, Protocol
+
+ATTEMPTS = 2
+_IDLE_SECONDS = 120
+
+
+class WorkerDied(Exception):
+    def __str__(self) -> str:
+        return f"its worker process died {ATTEMPTS} times, from a crash or for lack of memory"
+
+
+class Executor(Protocol):
+    def map(self, function: Callable[[Any], Any], jobs: Sequence[Any]) -> Generator[Any, None, None]:
+        """Each job's result in order, or a `WorkerDied`. What `function` raises is raised here."""
+
+
+def cores() -> int:
+    """The cores that this process may use, within any container's quota."""
+    import loky
+
+    return int(loky.cpu_count())
+
+
+def _prepare_worker(parent: int) -> None:
+    def leave_with_parent() -> None:
+        while os.getppid() == parent:
+            time.sleep(0.2)
+        os._exit(1)
+
+    threading.Thread(target=leave_with_parent, daemon=True).start()
+    # Native libraries log straight to these. Failures reach the parent as exceptions.
+    nowhere = os.open(os.devnull, os.O_WRONLY)
+    os.dup2(nowhere, 1)
+    os.dup2(nowhere, 2)
+
+
+class _Worker:
+    """One process with a pool to itself, so that its death names the job and spares the others."""
+
+    def __init__(self) -> None:
+        self.pool: Any = None
+
+    def run(self, function: Callable[[Any], Any], job: Any, stopped: threading.Event) -> Any:
+        # Unlike multiprocessing, loky neither forks threads nor runs the user's script again.
+        import loky
+
+        for _ in range(ATTEMPTS):
+            if stopped.is_set():
+                break
+            self.pool = self.pool or loky.ProcessPoolExecutor(
+                1, timeout=_IDLE_SECONDS, initializer=_prepare_worker, initargs=(os.getpid(),)
+            )
+            try:
+                return self.pool.submit(function, job).result()
+            except BrokenProcessPool:
+                self.pool = None
+        return WorkerDied()
+
+    def kill(self) -> None:
+        if pool := self.pool:
+            self.pool = None
+            pool.shutdown(wait=False, kill_workers=True)
+
+
+# Workers outlive a call, so that predicting clip after clip starts one process and not one each.
+_idle: list[_Worker] = []
+
+
+@dataclass(frozen=True)
+class LocalExecutor:
+    """`workers` processes on this machine; by default one a core."""
+
+    workers: int | None = None
+
+    def map(self, function: Callable[[Any], Any], jobs: Sequence[Any]) -> Generator[Any, None, None]:
+        if not jobs:
+            return
+        team = [_idle.pop() if _idle else _Worker() for _ in range(min(self.workers or cores(), len(jobs)))]
+        free: SimpleQueue[_Worker] = SimpleQueue()
+        for worker in team:
+            free.put(worker)
+        stopped = threading.Event()
+
+        def run(job: Any) -> Any:
+            worker = free.get()
+            try:
+                return worker.run(function, job, stopped)
+            finally:
+                free.put(worker)
+
+        threads = ThreadPoolExecutor(len(team))
+        try:
+            yield from threads.map(run, jobs)
+        finally:
+            stopped.set()
+            if free.qsize() < len(team):  # abandoned midway
+                for worker in team:
+                    worker.kill()
+            threads.shutdown(cancel_futures=True)
+            _idle.extend(team)
