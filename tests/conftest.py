@@ -1,4 +1,6 @@
+import ctypes.util
 import os
+import sys
 from pathlib import Path
 
 import pytest
@@ -22,6 +24,8 @@ def private_environment(tmp_path_factory):
             patch.delenv(name)
         for name in ("SLRZOO_CACHE", "NETRC", *(f"WANDB_{kind}_DIR" for kind in ("CONFIG", "CACHE", "DATA"))):
             patch.setenv(name, str(home / name.lower()))
+        # A test that forgets its local bundle must fail, not download.
+        patch.setenv("SLRZOO_HOLISTIC_MODEL", str(home / "no-bundle.task"))
         patch.setenv("WANDB_BASE_URL", "http://127.0.0.1:9")
         yield
 
@@ -38,6 +42,26 @@ def real_data():
     if not folder.is_dir():
         pytest.skip(f"no real data at {folder}; set SLRZOO_TEST_DATA")
     return folder
+
+
+@pytest.fixture(scope="session")
+def bundle(real_data):
+    """The real MediaPipe, with a local model bundle."""
+    for library in ("EGL", "GLESv2", "GL", "glib-2.0") if sys.platform == "linux" else ():
+        if not ctypes.util.find_library(library):
+            pytest.skip(f"MediaPipe needs the system library lib{library}")
+    return real_data / "models/holistic_landmarker.task"
+
+
+@pytest.fixture
+def mediapipe(bundle, monkeypatch):
+    monkeypatch.setenv("SLRZOO_HOLISTIC_MODEL", str(bundle))
+
+
+@pytest.fixture
+def empty_cache(tmp_path, monkeypatch):
+    monkeypatch.setenv("SLRZOO_CACHE", str(tmp_path / "cache"))
+    return tmp_path / "cache"
 
 
 @pytest.fixture(scope="session")

@@ -9,6 +9,7 @@ import time
 from pathlib import Path
 from typing import NamedTuple
 
+import av
 import numpy as np
 
 from slrzoo.cli import main
@@ -77,6 +78,35 @@ def padded(clips, filler=np.nan):
     for row, clip in zip(batch, clips, strict=True):
         row[: len(clip)] = clip
     return batch, np.array([len(clip) for clip in clips])
+
+
+def encode(path, frames, rate=25, codec="libx264", times=None, rotation=0, mirrored=False, options=None):
+    """Write RGB frames as a video, at `rate` or at the given times."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with av.open(str(path), "w", options=options) as container:
+        stream = container.add_stream(
+            codec, rate=1000 if times else rate, options={"crf": "12"} if codec == "libx264" else {}
+        )
+        stream.height, stream.width = frames[0].shape[:2]
+        stream.pix_fmt = {"gif": "rgb8", "mjpeg": "yuvj420p"}.get(codec, "yuv420p")
+        if rotation or mirrored:
+            stream.set_display_rotation(rotation, hflip=mirrored)
+        for number, pixels in enumerate(frames):
+            frame = av.VideoFrame.from_ndarray(np.ascontiguousarray(pixels), "rgb24")
+            frame.pts = round(times[number] * 1000) if times else number
+            container.mux(stream.encode(frame))
+        container.mux(stream.encode())
+    return path
+
+
+def decode(path):
+    with av.open(str(path)) as container:
+        return [frame.to_ndarray(format="rgb24") for frame in container.decode(video=0)]
+
+
+def numbered(count, height=48, width=64):
+    """Frames whose grey level is twice their number."""
+    return [np.full((height, width, 3), 2 * number, np.uint8) for number in range(count)]
 
 
 def wait_for(condition, process, seconds=240):

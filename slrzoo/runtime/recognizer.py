@@ -39,7 +39,7 @@ class Recognizer(ABC):
         return LandmarkReader(self.layout, aspect or recipe.get("aspect"), recipe)
 
     def predict(self, clip: str | Path | np.ndarray, top: int = 5, aspect: float | None = None) -> Prediction:
-        """Recognise a video, landmark file or `[frames, points, 3]` array. A clip with no signer raises `ClipError`.
+        """Recognise a video, a landmark file or an array. A clip with no signer raises `ClipError`.
 
         `aspect` is width / height for coordinates with no frame size; by default, as in training.
         """

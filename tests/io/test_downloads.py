@@ -1,0 +1,46 @@
+import functools
+import hashlib
+import http.server
+import threading
+
+import pytest
+
+from slrzoo import UserError
+from slrzoo.io.downloads import Download
+
+HASH = hashlib.sha256(b"weights").hexdigest()
+
+
+@pytest.fixture
+def site(tmp_path, empty_cache, monkeypatch):
+    monkeypatch.setenv("no_proxy", "127.0.0.1")
+    (tmp_path / "good.task").write_bytes(b"weights")
+    (tmp_path / "bad.task").write_bytes(b"other")
+    handler = functools.partial(http.server.SimpleHTTPRequestHandler, directory=tmp_path)
+    with http.server.HTTPServer(("127.0.0.1", 0), handler) as server:
+        threading.Thread(target=server.serve_forever, args=(0.01,)).start()
+        yield lambda name: Download(
+            "bundle", f"http://127.0.0.1:{server.server_port}/{name}", HASH, "MY_BUNDLE"
+        )
+        server.shutdown()
+
+
+def test_a_file_is_downloaded_once(site, tmp_path):
+    assert site("good.task").fetch(HASH).read_bytes() == b"weights"
+    (tmp_path / "good.task").unlink()
+    assert site("good.task").fetch(HASH).read_bytes() == b"weights"
+
+
+@pytest.mark.parametrize(("name", "cause"), [("bad.task", "does not have the SHA-256"), ("gone.task", "404")])
+def test_a_failed_download_gives_the_remedy_and_leaves_nothing(site, empty_cache, name, cause):
+    with pytest.raises(UserError, match=f"{cause}.*set MY_BUNDLE"):
+        site(name).fetch(HASH)
+    assert not list(empty_cache.rglob("*.task"))
+
+
+def test_a_local_file_replaces_the_download(site, tmp_path, monkeypatch):
+    download = site("gone.task")
+    monkeypatch.setenv("MY_BUNDLE", str(tmp_path / "bad.task"))
+    assert download.fetch(download.chosen_hash()).read_bytes() == b"other"
+    with pytest.raises(UserError, match="trained with another bundle"):
+        download.fetch("0" * 64)

@@ -1,0 +1,113 @@
+import tracemalloc
+
+import av
+import numpy as np
+import pytest
+from PIL import Image
+
+from slrzoo import UserError
+from slrzoo.io import video
+from slrzoo.io.clip import Source
+from slrzoo.io.video import read_frames
+from tests.helpers import encode, numbered
+
+
+def numbers(source):
+    return [round(frame.pixels.mean() / 2) for frame in read_frames(source)]
+
+
+def scene():
+    pixels = np.zeros((48, 64, 3), np.uint8)
+    pixels[:16, :32], pixels[32:, 48:] = (255, 0, 0), (0, 0, 255)
+    return pixels
+
+
+@pytest.mark.parametrize(
+    ("name", "codec"),
+    [
+        ("a.mp4", "libx264"),
+        ("ب%d.MOV", "libx264"),
+        ("a.webm", "libvpx-vp9"),
+        ("a.avi", "mjpeg"),
+        ("b.avi", "libx264"),
+        ("a.gif", "gif"),
+    ],
+)
+def test_each_container_gives_every_frame_in_time(tmp_path, name, codec):
+    frames = list(read_frames(Source(encode(tmp_path / name, [scene()] * 12, codec=codec))))
+    np.testing.assert_allclose([frame.time for frame in frames], np.arange(12) / 25, atol=1e-3)
+    assert np.abs(frames[-1].pixels.astype(int) - scene()).mean() < 8
+
+
+@pytest.mark.parametrize("degrees", [0, 90, 180, 270])
+def test_rotation_tags_give_the_scene_upright(tmp_path, degrees):
+    """The tag says how far to turn the stored frame anticlockwise, as FFmpeg's display.h defines it."""
+    path = encode(tmp_path / "a.mp4", [np.rot90(scene(), -degrees // 90)] * 2, rotation=degrees)
+    frame = next(read_frames(Source(path)))
+    assert frame.size == (64, 48)
+    assert np.abs(frame.pixels.astype(int) - scene()).mean() < 8
+
+
+def test_a_mirror_tag_is_not_taken_for_a_half_turn(tmp_path):
+    frame = next(read_frames(Source(encode(tmp_path / "a.mp4", [scene()[:, ::-1]] * 2, mirrored=True))))
+    assert np.abs(frame.pixels.astype(int) - scene()).mean() < 8
+
+
+def test_a_browsers_webm_is_timed_by_its_timestamps(tmp_path):
+    times = [0, 0.033, 0.07, 0.1, 0.3, 0.333, 0.41]
+    path = encode(tmp_path / "a.webm", numbered(7), codec="libvpx", times=times, options={"live": "1"})
+    with av.open(path) as container:
+        stream = container.streams.video[0]
+        assert (stream.guessed_rate, stream.frames, stream.duration) == (1000, 0, None)
+    assert [frame.time for frame in read_frames(Source(path))] == pytest.approx(times)
+
+
+def test_cuts_are_by_time(tmp_path):
+    path = encode(tmp_path / "a.mp4", numbered(125), rate=30)
+    cut = list(read_frames(Source(path, 2.0, 4.0)))
+    assert [frame.time for frame in cut] == pytest.approx(np.arange(60, 120) / 30)
+    assert numbers(Source(path, 2.0, 4.0)) == pytest.approx(range(60, 120), abs=1)
+    with pytest.raises(UserError, match=r"no frames between start 9\.0"):
+        numbers(Source(path, 9.0))
+
+
+def test_a_folder_of_frames_is_read_in_numeric_order(tmp_path):
+    for number in (10, 2, 1, 33):
+        Image.fromarray(numbered(34)[number]).save(tmp_path / f"f_{number}.PNG")
+    (tmp_path / "._f_1.PNG").write_text("x")
+    assert numbers(Source(tmp_path)) == [1, 2, 10, 33]
+
+
+def test_large_frames_are_streamed_and_scaled(tmp_path):
+    path = encode(tmp_path / "4k.avi", numbered(1, 2160, 3840) * 24, codec="mjpeg")
+    tracemalloc.start()
+    shapes = [(frame.pixels.shape, frame.size) for frame in read_frames(Source(path), max_side=1280)]
+    _, peak = tracemalloc.get_traced_memory()
+    tracemalloc.stop()
+    assert shapes == [((720, 1280, 3), (3840, 2160))] * 24
+    assert peak < 4 * 720 * 1280 * 3
+
+
+def test_limits_refuse_before_the_first_frame(tmp_path, monkeypatch):
+    path = encode(tmp_path / "long.mp4", numbered(1, 16, 16) * 5001)
+    with pytest.raises(UserError, match="limit of 5,000 frames"):
+        next(read_frames(Source(path)))
+    assert len(numbers(Source(path, 100, 101))) == 25
+    monkeypatch.setattr(video, "MAX_PIXELS", 100)
+    with pytest.raises(UserError, match="16 x 16"):
+        next(read_frames(Source(path)))
+
+
+def test_a_download_that_stopped_halfway_is_refused(tmp_path):
+    noise = list(np.random.default_rng(0).integers(0, 255, (50, 48, 64, 3), np.uint8))
+    path = encode(tmp_path / "a.mp4", noise, options={"movflags": "faststart"})
+    path.write_bytes(path.read_bytes()[: path.stat().st_size // 2])
+    with pytest.raises((UserError, av.FFmpegError)):
+        numbers(Source(path))
+
+
+def test_a_playlist_cannot_pose_as_a_video(tmp_path):
+    encode(tmp_path / "other.mp4", numbered(3))
+    (tmp_path / "a.mp4").write_text("ffconcat version 1.0\nfile other.mp4\n")
+    with pytest.raises(UserError, match="not a video"):
+        numbers(Source(tmp_path / "a.mp4"))
