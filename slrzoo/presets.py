@@ -24,6 +24,7 @@ def find_config(name: str, kinds: tuple[str, ...] = ("model", "data", "")) -> Pa
     if Path(name).suffix.lower() in (".yaml", ".yml"):
         raise UserError(f"The config file {name} does not exist.")
     known = presets(*kinds)
+    known.pop("sweep", None)  # read by W&B, not by slrzoo
     if name not in known:
         raise unknown("preset", name, known)
     return known[name]

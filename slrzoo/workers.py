@@ -7,10 +7,13 @@ from collections.abc import Callable, Generator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from concurrent.futures.process import BrokenProcessPool
 from dataclasses import dataclass
+from pathlib import Path
 from queue import SimpleQueue
 from typing import Any, Protocol
 
 ATTEMPTS = 2
+# Set in each local worker, which picks its GPU by it.
+WORKER_NUMBER = "SLRZOO_WORKER"
 _IDLE_SECONDS = 120
 
 
@@ -23,6 +26,9 @@ class Executor(Protocol):
     def map(self, function: Callable[[Any], Any], jobs: Sequence[Any]) -> Generator[Any, None, None]:
         """Each job's result in order, or a `WorkerDied`. What `function` raises is raised here."""
 
+    def slots(self) -> int:
+        """How many jobs run at once."""
+
 
 def cores() -> int:
     """The cores that this process may use, within any container's quota."""
@@ -31,7 +37,9 @@ def cores() -> int:
     return int(loky.cpu_count())
 
 
-def _prepare_worker(parent: int) -> None:
+def _prepare_worker(parent: int, number: int) -> None:
+    os.environ[WORKER_NUMBER] = str(number)
+
     def leave_with_parent() -> None:
         while os.getppid() == parent:
             time.sleep(0.2)
@@ -47,7 +55,8 @@ def _prepare_worker(parent: int) -> None:
 class _Worker:
     """One process with a pool to itself, so that its death names the job and spares the others."""
 
-    def __init__(self) -> None:
+    def __init__(self, number: int) -> None:
+        self.number = number
         self.pool: Any = None
 
     def run(self, function: Callable[[Any], Any], job: Any, stopped: threading.Event) -> Any:
@@ -58,7 +67,7 @@ class _Worker:
             if stopped.is_set():
                 break
             self.pool = self.pool or loky.ProcessPoolExecutor(
-                1, timeout=_IDLE_SECONDS, initializer=_prepare_worker, initargs=(os.getpid(),)
+                1, timeout=_IDLE_SECONDS, initializer=_prepare_worker, initargs=(os.getpid(), self.number)
             )
             try:
                 return self.pool.submit(function, job).result()
@@ -73,7 +82,7 @@ class _Worker:
 
 
 # Workers outlive a call, so that predicting clip after clip starts one process and not one each.
-_idle: list[_Worker] = []
+_idle: dict[tuple[int, str], _Worker] = {}
 
 
 @dataclass(frozen=True)
@@ -82,10 +91,17 @@ class LocalExecutor:
 
     workers: int | None = None
 
+    def slots(self) -> int:
+        return self.workers or cores()
+
     def map(self, function: Callable[[Any], Any], jobs: Sequence[Any]) -> Generator[Any, None, None]:
         if not jobs:
             return
-        team = [_idle.pop() if _idle else _Worker() for _ in range(min(self.workers or cores(), len(jobs)))]
+        # A process keeps the environment that it started in, so it is reused only while that holds.
+        setting = repr((Path.cwd(), sorted(os.environ.items())))
+        team = [_idle.pop((n, setting), None) or _Worker(n) for n in range(min(self.slots(), len(jobs)))]
+        while _idle and next(iter(_idle))[1] != setting:
+            _idle.pop(next(iter(_idle))).kill()
         free: SimpleQueue[_Worker] = SimpleQueue()
         for worker in team:
             free.put(worker)
@@ -107,4 +123,4 @@ class LocalExecutor:
                 for worker in team:
                     worker.kill()
             threads.shutdown(cancel_futures=True)
-            _idle.extend(team)
+            _idle.update({(worker.number, setting): worker for worker in team})

@@ -170,3 +170,7 @@ def wandb_table(run, name):
     (path,) = run["files"].glob(f"media/table/{name}*.table.json")
     table = json.loads(path.read_text())
     return [dict(zip(table["columns"], row, strict=True)) for row in table["data"]]
+
+
+def scores_of(benchmark):
+    return [{**row, "train_seconds": None} for row in rows(benchmark / "results.csv")]

@@ -16,6 +16,8 @@ COMMANDS = {
     "test": "Score a run or checkpoint on test clips, its own or others.",
     "predict": "Recognise the sign in each clip.",
     "export": "Write a model as one ONNX file, checked against its source.",
+    "benchmark": "Run models x folds x seeds on the same splits, and compare them.",
+    "tune": "Search settings on validation data, and write a config for `fit`.",
     "extract": "Write the landmarks of videos, or convert landmark files.",
     "inspect": "Show what is in a dataset and what is wrong with it, or draw one clip.",
     "list": "Show the presets.",
@@ -37,7 +39,9 @@ def main(argv: Sequence[str] | None = None) -> int:
     """Results go to stdout and notes to stderr. A user's mistake gives exit status 2."""
     log, handler = logging.getLogger("slrzoo"), logging.StreamHandler()
     log.addHandler(handler)
-    log.setLevel(logging.INFO)
+    log.setLevel(
+        logging.INFO if os.environ.get("LOCAL_RANK", "0") == "0" else logging.ERROR
+    )  # DDP: one voice
     log.propagate = False
     try:
         return _dispatch(sys.argv[1:] if argv is None else argv)

@@ -4,6 +4,7 @@ import os
 from argparse import ArgumentParser
 from pathlib import Path
 
+from slrzoo.cli import options
 from slrzoo.errors import UserError
 
 SETTINGS = (
@@ -22,7 +23,8 @@ def run(parser: ArgumentParser, argv: list[str]) -> None:
         "--out", type=Path, metavar="RUN", help="the run folder (default: a new one under runs/)"
     )
     parser.add_argument("--resume", nargs="?", const="", metavar="RUN", help="go on with RUN, or with --out")
-    parser.add_argument("--wandb", metavar="PROJECT", help="log to Weights & Biases")
+    options.add_tracking(parser)
+    options.add_executor(parser)
     args, settings = parser.parse_known_args(argv)
     settings = [f"--config={name}" for name in args.config] + settings
     if root := getattr(args, "data.root"):
@@ -32,7 +34,6 @@ def run(parser: ArgumentParser, argv: list[str]) -> None:
     from slrzoo.experiments.config import check_stored_config, parse_config
     from slrzoo.experiments.folder import new_folder
     from slrzoo.experiments.run import fit
-    from slrzoo.experiments.tracking import Tracking
 
     folder, resume = Path(args.resume) if args.resume else args.out, args.resume is not None
     if resume and folder is None:
@@ -47,5 +48,5 @@ def run(parser: ArgumentParser, argv: list[str]) -> None:
         inherited = os.environ.get(_CHOSEN_FOLDER) if os.environ.get("LOCAL_RANK", "0") != "0" else None
         folder = Path(inherited or new_folder(config["name"]))
         os.environ[_CHOSEN_FOLDER] = str(folder)
-    if result := fit(config, folder, resume, Tracking(args.wandb) if args.wandb else None):
+    if result := fit(config, folder, resume, options.tracking(args), executor=options.executor(args)):
         print(*result_lines(result), f"Run folder: {folder}", sep="\n")

@@ -4,22 +4,62 @@ from argparse import ArgumentParser, Namespace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from slrzoo.errors import require_range
-from slrzoo.workers import Executor, LocalExecutor
+from slrzoo.errors import UserError, require_range
+from slrzoo.workers import Executor, LocalExecutor, cores
 
 if TYPE_CHECKING:
     from slrzoo.data import SignData
+    from slrzoo.experiments.tracking import Tracking
 
 DATA_SETTINGS = "A dataset takes any --config preset and --data.NAME setting of `fit`."
 
 
 def add_executor(parser: ArgumentParser) -> None:
-    parser.add_argument("--workers", type=int, metavar="N", help="processes at once (default: one a core)")
+    parser.add_argument("--executor", choices=["local", "ray"], default="local", help="where jobs run")
+    parser.add_argument("--address", help="a Ray cluster, or `auto` (default: start Ray on this machine)")
+    parser.add_argument("--workers", type=int, metavar="N", help="jobs at once (default: one a core or GPU)")
 
 
-def executor(args: Namespace) -> Executor:
+def executor(args: Namespace, training: bool = False) -> Executor:
+    """Training jobs take a GPU each, where there are any."""
     require_range("--workers", 1 if args.workers is None else args.workers, 1)
-    return LocalExecutor(args.workers)
+    threads = getattr(args, "threads", 1)
+    require_range("--threads", threads, 1)
+    if args.executor == "ray" or args.address:
+        from slrzoo.experiments.ray_executor import RayExecutor
+
+        return RayExecutor(args.address, args.workers, threads, gpus=training)
+    if not training:
+        return LocalExecutor(args.workers)
+    import torch
+
+    return LocalExecutor(args.workers or torch.cuda.device_count() or max(cores() // threads, 1))
+
+
+def add_tracking(parser: ArgumentParser) -> None:
+    parser.add_argument("--wandb", metavar="PROJECT", help="log to Weights & Biases")
+    parser.add_argument(
+        "--wandb-checkpoints", action="store_true", help="upload best checkpoints as artifacts"
+    )
+
+
+def tracking(args: Namespace) -> "Tracking | None":
+    from slrzoo.experiments.tracking import Tracking
+
+    if args.wandb_checkpoints and not args.wandb:
+        raise UserError("--wandb-checkpoints needs --wandb PROJECT.")
+    return Tracking(args.wandb, args.wandb_checkpoints) if args.wandb else None
+
+
+def add_many_runs(parser: ArgumentParser) -> None:
+    """What `benchmark` and `tune` share."""
+    parser.epilog = (
+        "Any --config and --data.NAME, --model.NAME or --trainer.NAME of `fit` applies to every run."
+    )
+    parser.add_argument("--out", type=Path, metavar="DIR", help="the same command goes on where it stopped")
+    parser.add_argument("--threads", type=int, default=1, metavar="N", help="CPU threads a run (default: 1)")
+    add_executor(parser)
+    add_tracking(parser)
 
 
 def dataset(root: Path, settings: list[str]) -> "SignData":

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 import torch
 from torch import Tensor
-from torch.utils.data import Dataset, Sampler
+from torch.utils.data import Dataset, DistributedSampler, Sampler
 
 from slrzoo.data.store import LandmarkStore
 
@@ -41,6 +41,20 @@ class ClipDataset(Dataset[Batch]):
 
 def as_is(batch: Batch) -> Batch:
     return batch
+
+
+class ShareSampler(DistributedSampler[int]):
+    """One device's share of held-out clips. Unlike torch's sampler it repeats none to even the shares."""
+
+    def __init__(self, clips: int, devices: int, rank: int) -> None:
+        super().__init__(range(clips), devices, rank, shuffle=False)  # type: ignore[arg-type]
+        self.share = range(rank, clips, devices)
+
+    def __len__(self) -> int:
+        return len(self.share)
+
+    def __iter__(self) -> Iterator[int]:
+        return iter(self.share)
 
 
 class EpochSampler(Sampler[int]):

@@ -13,7 +13,7 @@ from pytorch_lightning import LightningDataModule
 from torch.utils.data import DataLoader, Sampler
 
 from slrzoo.data import table
-from slrzoo.data.batches import Batch, ClipDataset, EpochSampler, as_is
+from slrzoo.data.batches import Batch, ClipDataset, EpochSampler, ShareSampler, as_is
 from slrzoo.data.splits import Splitter, default_protocol
 from slrzoo.data.store import LandmarkStore
 from slrzoo.errors import ClipError, UserError, require_range, some
@@ -243,7 +243,10 @@ class SignData(LightningDataModule):
         )
 
     def _loader_for(self, split: str, sampler: Sampler[int] | None = None) -> DataLoader[Batch]:
-        return self.loader(self.clips_in(split), self.trainer and self.trainer.lightning_module, sampler)
+        clips, trainer = self.clips_in(split), self.trainer
+        if sampler is None and trainer and trainer.world_size > 1:
+            sampler = ShareSampler(len(clips), trainer.world_size, trainer.global_rank)
+        return self.loader(clips, trainer and trainer.lightning_module, sampler)
 
     def train_dataloader(self) -> DataLoader[Batch]:
         clips = len(self.clips_in("train"))

@@ -2,9 +2,10 @@
 
 import io
 import warnings
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import matplotlib
+import numpy as np
 import pandas as pd
 from markupsafe import Markup
 from matplotlib.axes import Axes
@@ -31,6 +32,34 @@ def as_svg(figure: Figure) -> Markup:
         )  # the browser draws them
         figure.savefig(text, format="svg", metadata=dict.fromkeys(["Creator", "Date", "Format", "Type"]))
     return Markup(text.getvalue()[text.getvalue().index("<svg") :])
+
+
+def _plain(text: str) -> str:
+    """Matplotlib would read `$` as mathematics, and leave a name that starts with `_` out of a legend."""
+    return "\u2068" + text.replace("$", r"\$") + "\u2069"
+
+
+def fold_boxes(scores: Mapping[str, Sequence[float]]) -> Markup:
+    figure, (axis,) = panels(1, 5.4, max(3.0, 0.9 + 0.32 * len(scores)))
+    axis.boxplot(
+        list(scores.values()),
+        tick_labels=list(map(_plain, scores)),
+        orientation="horizontal",
+        showfliers=False,
+    )
+    for row, values in enumerate(scores.values(), 1):
+        axis.plot(values, [row] * len(values), "o", markersize=4, alpha=0.5, color="tab:blue")
+    axis.set(xlabel="top-1 of each fold and seed", ylim=(len(scores) + 0.5, 0.5))
+    return as_svg(figure)
+
+
+def roc_curves(curves: Mapping[str, tuple[np.ndarray, np.ndarray]]) -> Markup:
+    figure, (axis,) = panels(1, 5.4)
+    for name, (false_rate, true_rate) in curves.items():
+        axis.plot(false_rate[1:], true_rate[1:], label=_plain(name))
+    axis.set(xlabel="false positive rate", ylabel="true positive rate", xscale="log", ylim=(None, 1.01))
+    axis.legend(frameon=False, fontsize="small")
+    return as_svg(figure)
 
 
 def learning_curves(history: Sequence[dict[str, float]]) -> Markup:

@@ -1,5 +1,6 @@
 """A model's probabilities for held-out clips, and the scores that follow from them."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -7,7 +8,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 from scipy.stats import rankdata
-from sklearn.metrics import precision_recall_fscore_support
+from sklearn.metrics import precision_recall_fscore_support, roc_curve
 
 from slrzoo.errors import check_format
 from slrzoo.io.files import atomic, natural_order
@@ -103,6 +104,27 @@ class Predictions:
             "log_loss": float(-np.log(np.maximum(of_truth.astype(float), SMALLEST_PROBABILITY)).mean()),
             "clips": len(rows),
         }
+
+    def roc(self, points: int = 101) -> tuple[np.ndarray, np.ndarray]:
+        """The mean of the classes' one-against-the-rest ROC curves: false and true positive rates."""
+        grid = np.concatenate([[0], np.geomspace(1e-3, 1, points - 1)])
+        curves = [
+            np.interp(grid, *roc_curve(self.targets == target, self.probabilities[:, target])[:2])
+            for target in np.unique(self.targets[self.targets >= 0])
+            if (self.targets != target).any()
+        ]
+        return grid, np.mean(curves, 0) if curves else grid
+
+    @classmethod
+    def pooled(cls, parts: Sequence["Predictions"]) -> "Predictions":
+        """Folds joined by class name. A class that a fold lacks gets probability 0 there."""
+        labels = sorted({label for part in parts for label in part.labels}, key=natural_order)
+        columns = [
+            pd.DataFrame(p.probabilities, columns=p.labels).reindex(columns=labels, fill_value=0)
+            for p in parts
+        ]
+        clips = pd.concat([part.clips for part in parts], ignore_index=True)
+        return cls(clips, labels, np.concatenate(columns, dtype=np.float32))
 
     def save(self, folder: Path) -> None:
         confidence = self.probabilities.max(1).astype(float).round(6)

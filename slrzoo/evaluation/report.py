@@ -9,6 +9,7 @@ import jinja2
 import pandas as pd
 
 from slrzoo.evaluation import plots
+from slrzoo.evaluation.leaderboard import Leaderboard, signer_gaps
 from slrzoo.evaluation.predictions import Predictions
 from slrzoo.evaluation.summary import result_lines
 from slrzoo.io.files import write_text
@@ -47,4 +48,22 @@ def write_run_report(
         curves=plots.learning_curves(history) if history else "",
         predictions=predictions,
         skipped=skipped,
+    )
+
+
+def write_benchmark_report(folder: Path, boards: Sequence[Leaderboard], failures: pd.DataFrame) -> None:
+    sections = [
+        (
+            board,
+            plots.fold_boxes(
+                {e.name: [result["test"]["top1"] for result in e.results] for e in board.entries}
+            ),
+            plots.roc_curves({entry.name: entry.all_seeds.roc() for entry in board.entries[:10]}),
+        )
+        for board in boards
+    ]
+    title = f"Benchmark: {folder.resolve().name}"
+    gaps = signer_gaps(boards)
+    write_page(
+        folder / "report.html", "benchmark.html", title=title, sections=sections, gaps=gaps, failures=failures
     )

@@ -8,6 +8,7 @@ from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 
+import pandas as pd
 import yaml
 from pytorch_lightning import Trainer, seed_everything
 from pytorch_lightning.utilities.exceptions import MisconfigurationException
@@ -28,9 +29,19 @@ from slrzoo.io.tables import write_table
 from slrzoo.models import SignModel
 from slrzoo.models.checkpoint import SafeCheckpointIO
 from slrzoo.presets import read_yaml
+from slrzoo.workers import Executor
 
 FORMAT = 1
 RUN_FILES = ("config.yaml", "splits.csv", "best.ckpt", "last.ckpt", "predictions.csv", "report.html")
+# What may differ when a run goes on, perhaps on another machine.
+_FREE = {
+    "name",
+    "data.root",
+    "data.num_workers",
+    "trainer.accelerator",
+    "trainer.devices",
+    "trainer.strategy",
+}
 log = logging.getLogger(__name__)
 
 
@@ -43,12 +54,25 @@ def read_result(folder: Path) -> dict[str, Any] | None:
     return result
 
 
+def read_history(folder: Path) -> list[Epoch]:
+    epochs = pd.read_csv(folder / "history.csv", float_precision="round_trip").to_dict("records")
+    return [{name: value for name, value in epoch.items() if pd.notna(value)} for epoch in epochs]
+
+
 def fit(
-    config: Config, folder: Path, resume: bool = False, tracking: Tracking | None = None
+    config: Config,
+    folder: Path,
+    resume: bool = False,
+    tracking: Tracking | None = None,
+    *,
+    test: bool = True,
+    stop_when: Callable[[list[Epoch]], bool] | None = None,
+    executor: Executor | None = None,
 ) -> dict[str, Any] | None:
     """Train, test the best weights once and write the run folder. Gives what `metrics.json` holds.
 
-    Under DDP every process calls this, and all but the first get None.
+    Without `test`, only validation clips are scored. `stop_when` sees the curves after each epoch, and
+    `executor` extracts what the cache lacks. Under DDP all processes but the first get None.
     """
     first = getattr(rank_zero_only, "rank", 0) == 0
     with ExitStack() as stack:
@@ -58,12 +82,17 @@ def fit(
             if finished := read_result(folder):
                 return finished
         data = build_data(config["data"])
+        data.executor = executor or data.executor
         seed_everything(config["seed_everything"], verbose=False)
         model = build_model(config["model"], data)
         model.provenance = provenance(config["data"], data)
         listeners: list[Callable[[list[Epoch]], None]] = []
         recorder = RunRecorder(folder, listeners)
         trainer = _build_trainer(config, folder, recorder)
+        if stop_when:
+            listeners.append(
+                lambda history: setattr(trainer, "should_stop", trainer.should_stop or stop_when(history))
+            )
         last = folder / "last.ckpt" if resume and (folder / "last.ckpt").exists() else None
         if last:
             _check_same_clips(last, model)
@@ -71,7 +100,7 @@ def fit(
         if first:
             if tracking:
                 settings = {**flat_config(config), "protocol": data.protocol, "fold": data.fold}
-                run_log = stack.enter_context(tracking.start(folder, folder.resolve().name, settings))
+                run_log = stack.enter_context(tracking.start(folder, settings))
                 listeners.append(run_log.curves)
             _write_inputs(folder, config, data)
         with warnings.catch_warnings():
@@ -82,10 +111,12 @@ def fit(
         if not recorder.history:
             raise UserError("No epoch was trained. Check --trainer.max_epochs and --trainer.max_steps.")
         best = SignModel.load_from_checkpoint(folder / "best.ckpt", trainer.strategy.root_device)
-        result, predictions = _score(config, folder, best, data, recorder)
+        result, predictions = _score(config, folder, best, data, recorder, test)
         if run_log:
             run_log.curves(recorder.history)
             run_log.results(result, predictions)
+            if tracking and tracking.checkpoints:
+                run_log.checkpoint(folder / "best.ckpt")
         write_json(folder / "metrics.json", result)
         return result
 
@@ -102,8 +133,7 @@ def _check_folder(folder: Path, config: Config, resume: bool) -> None:
             )
     elif (folder / "config.yaml").exists():
         then, now = flat_config(read_yaml(folder / "config.yaml")), flat_config(config)
-        free = ("trainer.", "data.root", "data.num_workers", "name")
-        if changed := [key for key in then if then[key] != now.get(key) and not key.startswith(free)]:
+        if changed := [key for key in {**then, **now} if then.get(key) != now.get(key) and key not in _FREE]:
             raise UserError(f"{folder} was started with another {some(changed)}. Resume it as it was.")
 
 
@@ -124,6 +154,9 @@ def _build_trainer(config: Config, folder: Path, recorder: RunRecorder) -> Train
     for name in ("pytorch_lightning", "lightning_fabric"):
         logging.getLogger(name).setLevel(logging.WARNING)
     arguments = trainer_arguments(config["trainer"])
+
+    if any(word in str(arguments["strategy"]) for word in ("spawn", "fork", "notebook")):
+        raise UserError(f"--trainer.strategy {arguments['strategy']} cannot write a run folder. Use ddp.")
 
     def listed(name: str) -> list[Any]:
         given = arguments[name] or []
@@ -161,7 +194,7 @@ def _write_inputs(folder: Path, config: Config, data: SignData) -> None:
 
 
 def _score(
-    config: Config, folder: Path, model: SignModel, data: SignData, recorder: RunRecorder
+    config: Config, folder: Path, model: SignModel, data: SignData, recorder: RunRecorder, test: bool
 ) -> tuple[dict[str, Any], Predictions | None]:
     result = {
         "format": FORMAT,
@@ -175,11 +208,13 @@ def _score(
         "best_epoch": recorder.best_epoch,
     }
     predictions = None
-    for split in ("val", "test"):
+    for split in ("val", "test") if test else ("val",):
         if len(clips := data.clips_in(split)):
             predictions = predict_clips(model, data, clips)
             result[split] = summarise(predictions, model.provenance["signers"])
     if predictions and "test" in result:
         predictions.save(folder)
+    history = pd.DataFrame(recorder.history)
+    write_table(folder / "history.csv", history.columns, history.itertuples(index=False))
     write_run_report(folder, result, recorder.history, predictions, data.skipped)
     return result, predictions

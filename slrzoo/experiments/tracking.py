@@ -1,18 +1,24 @@
 """Log to Weights & Biases: metrics and plots, never clips, and never a prompt."""
 
+import glob
 import logging
 import os
 import shlex
+import shutil
+import uuid
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+import pandas as pd
+
 from slrzoo.errors import UserError
 from slrzoo.evaluation.predictions import METRICS, Predictions
 from slrzoo.experiments.callbacks import Epoch
 from slrzoo.experiments.config import Config
+from slrzoo.io.files import write_text
 
 log = logging.getLogger(__name__)
 
@@ -79,29 +85,61 @@ class RunLog:
             self.run.log({f"{split}/confusion_matrix": matrix, f"{split}/per_class": per_class})
         self.run.summary.update(summary)
 
+    def table(self, name: str, frame: pd.DataFrame) -> None:
+        self.run.log({name: _client().Table(dataframe=frame)})
+
+    def checkpoint(self, path: Path) -> None:
+        self.run.log_artifact(str(path), name=f"model-{self.run.id}", type="model")
+
+
+def leave_sweep() -> None:
+    """Under `wandb agent` every run of a process takes the agent's id, so folds would land in one run."""
+    for name in ("WANDB_SWEEP_ID", "WANDB_RUN_ID", "WANDB_SWEEP_PARAM_PATH", "WANDB_SERVICE"):
+        os.environ.pop(name, None)
+
+
+def _run_id(folder: Path) -> str:
+    """The id of this folder's run, so that a resumed run is not a second one."""
+    record = folder / "wandb" / "run-id"
+    if not record.exists():
+        write_text(record, uuid.uuid4().hex[:12])
+    identity = record.read_text()
+    # An offline run cannot be continued. It is logged again, whole.
+    for earlier in (folder / "wandb").glob(f"offline-run-*-{glob.escape(identity)}"):
+        shutil.rmtree(earlier)
+    return identity
+
 
 @dataclass(frozen=True)
 class Tracking:
-    """Where runs are logged."""
+    """Where runs are logged, and whether their best checkpoints go too."""
 
     project: str
+    checkpoints: bool = False
+    group: str | None = None
+    job: str = "fit"
+    name: str | None = None
 
     @contextmanager
-    def start(self, folder: Path, name: str, config: dict[str, Any], job: str = "fit") -> Iterator[RunLog]:
+    def start(self, folder: Path, config: dict[str, Any]) -> Iterator[RunLog]:
         wandb = _client()
         try:
             settings = wandb.Settings(
                 silent=True, console="off", disable_git=True, disable_code=True, x_disable_meta=True,
                 x_disable_stats=True, x_save_requirements=False,
             )  # fmt: skip
-            mode = wandb.setup().settings.mode
+            ambient = wandb.setup().settings
+            mode = "offline" if ambient.mode == "online" and not _logged_in(wandb) else ambient.mode
             run = wandb.init(
                 project=self.project,
-                name=name,
-                job_type=job,
+                id=ambient.run_id or _run_id(folder),
+                resume="allow" if mode == "online" else None,
+                name=self.name or folder.resolve().name,
+                group=self.group,
+                job_type=self.job,
                 config=config,
                 dir=folder,
-                mode="offline" if mode == "online" and not _logged_in(wandb) else mode,
+                mode=mode,
                 reinit="create_new",
                 settings=settings,
             )
@@ -110,6 +148,8 @@ class Tracking:
         with run:
             if run.offline:
                 path = shlex.quote(str(Path(run.dir).parent))
+                if self.job == "summary":
+                    path = f"$(find {shlex.quote(str(folder))} -type d -name 'offline-run-*')"
                 log.info("W&B logs offline. To upload: wandb login && wandb sync %s", path)
             elif run.url:
                 log.info("W&B: %s", run.url)

@@ -1,7 +1,7 @@
 """Export a network, preprocessing included."""
 
+import io
 import json
-import logging
 import warnings
 from pathlib import Path
 
@@ -16,7 +16,7 @@ from slrzoo.io.files import atomic
 from slrzoo.models import SignModel, TorchRecognizer
 from slrzoo.runtime.onnx_file import FORMAT, OnnxRecognizer
 
-OPSET = 18
+OPSET = 17
 
 
 class _Probabilities(nn.Module):
@@ -24,36 +24,28 @@ class _Probabilities(nn.Module):
         super().__init__()
         self.model = model
 
-    def forward(self, inputs: dict[str, Tensor]) -> Tensor:
-        return self.model.predict_step(inputs)
+    def forward(self, *inputs: Tensor) -> Tensor:
+        return self.model.predict_step(dict(zip(self.model.inputs, inputs, strict=True)))
 
 
 def _trace(source: TorchRecognizer) -> onnx.ModelProto:
-    example = {
-        name: torch.from_numpy(a) for name, a in probe(source, 3, 41, np.random.default_rng(1)).items()
-    }
-    axes = torch.export.Dim("batch"), torch.export.Dim("frames")
+    example = probe(source, 3, 41, np.random.default_rng(1))
+    axes = {name: dict(enumerate(["batch", "frames"][: values.ndim])) for name, values in example.items()}
+    file = io.BytesIO()
+    # Tracing takes half a second where the dynamo exporter takes fifteen. What it warns of,
+    # a shape frozen by mistake, is what the parity check looks for.
     with warnings.catch_warnings(action="ignore"):
-        logging.getLogger("torch.onnx").setLevel(logging.ERROR)
-        program = torch.onnx.export(
+        torch.onnx.export(
             _Probabilities(source.model).eval(),
-            (example, {}),
-            dynamic_shapes=({name: dict(enumerate(axes[: value.ndim])) for name, value in example.items()},),
+            tuple(map(torch.from_numpy, example.values())),
+            file,  # type: ignore[arg-type]
+            dynamo=False,
             input_names=list(example),
             output_names=["probabilities"],
+            dynamic_axes={**axes, "probabilities": {0: "batch"}},
             opset_version=OPSET,
-            verbose=False,
         )
-    assert program is not None
-    return program.model_proto
-
-
-def _drop_traces(model: onnx.ModelProto) -> None:
-    """The exporter notes each node's Python stack, with the paths of the user's machine."""
-    graph = model.graph
-    for item in (graph, *graph.node, *graph.input, *graph.output, *graph.value_info, *graph.initializer):
-        item.ClearField("metadata_props")
-        item.ClearField("doc_string")
+    return onnx.load_from_string(file.getvalue())
 
 
 def _make_visibility_optional(graph: onnx.GraphProto, points: int) -> None:
@@ -75,7 +67,6 @@ def export_onnx(model: SignModel, path: str | Path) -> float:
     """Write one self-contained file, or none if it disagrees. Gives the largest difference found."""
     source = TorchRecognizer(model.cpu())
     exported = _trace(source)
-    _drop_traces(exported)
     if "visibility" in source.inputs:
         _make_visibility_optional(exported.graph, len(source.layout))
     metadata = {"labels": source.labels, "layout": source.layout.to_dict(), "recipes": source.recipes}
@@ -85,7 +76,12 @@ def export_onnx(model: SignModel, path: str | Path) -> float:
     )
     with atomic(Path(path)) as partial:
         partial.write_bytes(exported.SerializeToString())
-        difference = largest_difference(source, OnnxRecognizer(partial))
+        try:
+            difference = largest_difference(source, OnnxRecognizer(partial))
+        except Exception as error:  # ONNX Runtime's errors share no narrower base
+            raise UserError(
+                f"The exported model does not run ({error}), so {path} was not written."
+            ) from error
         if not difference <= TOLERANCE:
             raise UserError(
                 f"The exported model differs from its source by {difference:.1e}, "

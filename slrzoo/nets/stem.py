@@ -20,4 +20,4 @@ class FrameStem(nn.Module):
         if self.hands:
             shapes = self.hand(rows[:, self.other_width :].reshape(-1, self.hand_width))
             rows = torch.cat([rows[:, : self.other_width], shapes.reshape(-1, self.hands * 96)], 1)
-        return self.norm(self.project(rows)).unflatten(0, (-1, features.shape[1]))
+        return self.norm(self.project(rows)).reshape(-1, features.shape[1], self.project.out_features)

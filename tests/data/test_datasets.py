@@ -81,7 +81,8 @@ def test_arabsign(cli, tmp_path):
         [f"{s}/{split}/{n}" for s in ("01", "06") for split in ("train", "test") for n in ("0001", "0050")],
     )
     touch(root, "RGB/01/train/0001/01_0001_(16_02_21_19_36_11)_c.mp4", "Depth/01/train/0001/a.mp4")
-    text = "SentenceID\tSentence\tSign Language Sentence\n0001\tاسم  الله\tاسم الله\n0050\tشكرا, لكم\tشكرا انتم\n"
+    text = "SentenceID\tSentence\tSign Language Sentence\n0001\tاسم  الله\tاسم الله\n"
+    text += "0050\tشكرا, لكم\tشكرا انتم\n"
     (root / "RGB/ArabSignGroundTruth.txt").write_text(text, encoding="utf-16")
     assert ArabSign(root=str(root)).listed["label"].tolist() == ["اسم الله"]
     cli(

@@ -1,0 +1,41 @@
+"""`slrzoo tune`"""
+
+import shlex
+from argparse import ArgumentParser
+
+from slrzoo.cli import options
+
+
+def run(parser: ArgumentParser, argv: list[str]) -> None:
+    parser.add_argument("--trials", type=int, default=50, metavar="N", help="default: 50")
+    parser.add_argument("--space", default="default", metavar="NAME", help="a preset or a YAML file")
+    parser.add_argument(
+        "--search", choices=["tpe", "random"], default="tpe", help="tpe also prunes poor trials"
+    )
+    parser.add_argument("--protocol", metavar="P", help="the same as --data.protocol")
+    parser.add_argument("--seed", type=int, help="seeds the search and each trial")
+    options.add_many_runs(parser)
+    args, settings = options.parse_with_settings(parser, argv)
+    settings += [f"--data.protocol={args.protocol}"] * bool(args.protocol)
+    settings += [f"--seed={args.seed}"] * (args.seed is not None)
+
+    from slrzoo.experiments.folder import new_folder
+    from slrzoo.experiments.grid import as_options
+    from slrzoo.experiments.tune import tune
+
+    executors = options.executor(args, training=True), options.executor(args)
+    folder = args.out or new_folder("tune")
+    best, protocol = tune(
+        settings,
+        folder,
+        args.space,
+        args.search,
+        args.trials,
+        *executors,
+        args.threads,
+        options.tracking(args),
+    )
+    print(f"Trial {best.number} is best, with validation top-1 {best.value:.3f} under protocol {protocol}:")
+    print(f"  {shlex.join(as_options(best.user_attrs['changes']))}")
+    print("That score chose the settings, so it is optimistic. For a test score:")
+    print(f"  slrzoo fit --config {shlex.quote(str(folder / 'best.yaml'))}")

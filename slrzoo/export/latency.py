@@ -1,0 +1,21 @@
+"""How long an exported model takes for one clip."""
+
+import timeit
+from pathlib import Path
+
+import numpy as np
+
+from slrzoo.export.network import export_onnx
+from slrzoo.export.parity import probe
+from slrzoo.models import SignModel
+from slrzoo.runtime.onnx_file import OnnxRecognizer
+
+FRAMES = 60
+
+
+def onnx_latency(checkpoint: Path, scratch: Path) -> float:
+    """Median milliseconds from raw landmarks to probabilities, on one core."""
+    export_onnx(SignModel.load_from_checkpoint(checkpoint), scratch / "model.onnx")
+    model = OnnxRecognizer(scratch / "model.onnx", threads=1)
+    inputs = probe(model, 1, FRAMES, np.random.default_rng(0))
+    return 1000 * float(np.median(timeit.repeat(lambda: model.probabilities(**inputs), number=1, repeat=50)))
