@@ -99,7 +99,7 @@ class LocalExecutor:
             return
         # A process keeps the environment that it started in, so it is reused only while that holds.
         setting = repr((Path.cwd(), sorted(os.environ.items())))
-        team = [_idle.pop((n, setting), None) or _Worker(n) for n in range(min(self.slots(), len(jobs)))]
+        team = [_idle.pop((n, setting), _Worker(n)) for n in range(min(self.slots(), len(jobs)))]
         while _idle and next(iter(_idle))[1] != setting:
             _idle.pop(next(iter(_idle))).kill()
         free: SimpleQueue[_Worker] = SimpleQueue()

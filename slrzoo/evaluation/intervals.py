@@ -14,7 +14,7 @@ def wilson_interval(
     centre = rate + quantile**2 / (2 * count)
     half = quantile * np.sqrt(rate * (1 - rate) / count + (quantile / (2 * count)) ** 2)
     low, high = np.clip(np.array([centre - half, centre + half]) / (1 + quantile**2 / count), 0, 1)
-    return float(low), float(high)
+    return min(float(low), rate), max(float(high), rate)
 
 
 def signer_interval(correct: np.ndarray, signers: np.ndarray) -> tuple[float, float]:

@@ -2,6 +2,7 @@
 
 import logging
 import os
+import secrets
 import site
 from collections import deque
 from collections.abc import Callable, Generator, Sequence
@@ -50,7 +51,9 @@ class RayExecutor:
         shared = {name: value for name, value in os.environ.items() if name.startswith(("WANDB_", "SLRZOO_"))}
         shared["SLRZOO_CACHE"] = str(cache_folder("").absolute())
         if not self.address:
+            # Jobs get the real home back, so Ray's token cannot lie in a home, as it does by default.
             shared["HOME"] = str(Path.home())
+            os.environ.setdefault("RAY_AUTH_TOKEN", secrets.token_hex(32))
         with mock.patch.dict(os.environ, {} if self.address else private_environment()):
             try:
                 import ray

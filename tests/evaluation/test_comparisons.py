@@ -39,7 +39,7 @@ def test_equal_models_are_seldom_told_apart_and_unequal_ones_are():
     random, signers = np.random.default_rng(0), np.arange(1000) % 10
 
     def found(advantage):
-        """Each model suits some signers more than others, which a test over clips mistakes for a difference."""
+        """Each model suits some signers best, which a test over clips mistakes for a difference."""
         chances = random.beta(7, 3, 10) + random.normal(0, 0.06, (4, 10)) + [[advantage], [0], [0], [0]]
         correct = sorted(
             (random.random((4, 1000)) < chances[:, signers]).astype(float), key=lambda c: -c.mean()

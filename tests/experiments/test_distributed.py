@@ -2,8 +2,8 @@
 
 import json
 import os
+import secrets
 import signal
-import socket
 import subprocess
 import sys
 import tempfile
@@ -15,50 +15,46 @@ import pytest
 from slrzoo.experiments.ray_executor import private_environment
 from tests.helpers import COMMAND, SHORT, TINY, landmarks, metrics, rows, scores_of, wait_for
 
+TOKEN = {"RAY_AUTH_MODE": "token", "RAY_AUTH_TOKEN": secrets.token_hex(32)}
 LOOPBACK = {"GLOO_SOCKET_IFNAME": "lo0" if sys.platform == "darwin" else "lo", "MASTER_ADDR": "127.0.0.1"}
+
+
+# `ray start` joins a second node only on an outward address, so Ray's own helper starts the two.
+TWO_NODES = """
+import sys
+from ray.cluster_utils import Cluster
+
+cluster = Cluster()
+cluster.add_node(num_cpus=1, include_dashboard=False)
+cluster.add_node(num_cpus=1)
+print(cluster.address, flush=True)
+sys.stdin.read()
+cluster.shutdown()
+"""
 
 
 @pytest.fixture(scope="module")
 def cluster():
     pytest.importorskip("ray")
-    with socket.create_server(("127.0.0.1", 0)) as spare:
-        port = spare.getsockname()[1]
-    environment = {**os.environ, **private_environment()}
-    start = [
-        Path(sys.executable).with_name("ray"),
-        "start",
-        "--block",
-        "--num-cpus=1",
-        "--object-store-memory=100000000",
-    ]
-    nodes = []
-    # Ray's socket paths must be short, and pytest's folders are not.
-    with tempfile.TemporaryDirectory(prefix="ray", ignore_cleanup_errors=True) as scratch:
-        head = ["--head", f"--port={port}", "--include-dashboard=false", f"--temp-dir={scratch}"]
-        try:
-            for number, role in enumerate([head, [f"--address=127.0.0.1:{port}"]]):
-                log = Path(scratch, f"node{number}.log")
-                with log.open("w") as file:
-                    command = [*start, *role, "--min-worker-port=0", "--max-worker-port=0"]
-                    node = subprocess.Popen(
-                        command,
-                        env={**environment, "PYTHONUNBUFFERED": "1"},
-                        stdout=file,
-                        stderr=file,
-                        start_new_session=True,
-                    )
-                nodes.append(node)
-                wait_for(lambda log=log: "Ray runtime started" in log.read_text(), node)
-            yield f"127.0.0.1:{port}"
-        finally:
-            for node in reversed(nodes):
-                os.killpg(node.pid, signal.SIGKILL)
-                node.wait()
+    if sys.platform != "linux":
+        pytest.skip("finds Ray's workers through /proc")
+    environment = {**os.environ, **private_environment(), **TOKEN}
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
+    with (
+        # Ray's socket paths must be short, and pytest's folders are not.
+        tempfile.TemporaryDirectory(prefix="ray", ignore_cleanup_errors=True) as scratch,
+        subprocess.Popen(
+            [sys.executable, "-c", TWO_NODES], env={**environment, "RAY_TMPDIR": scratch}, **pipes
+        ) as nodes,
+    ):
+        address = nodes.stdout.readline().strip()
+        assert address.startswith("127.0.0.1:")
+        yield address
 
 
 def on_ray(address, *arguments):
     command = [*COMMAND, *map(str, arguments), "--executor", "ray", *["--address", address] * bool(address)]
-    environment = {**os.environ, "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0"}
+    environment = {**os.environ, "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0", **(TOKEN if address else {})}
     return subprocess.Popen(
         command, env=environment, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True
     )
@@ -81,7 +77,6 @@ def writer_of(log):
     return None
 
 
-@pytest.mark.skipif(sys.platform != "linux", reason="finds the worker through /proc")
 def test_ray_gives_the_local_scores_though_a_worker_is_killed(cli, cluster, synthetic, tmp_path):
     arguments = [
         "benchmark",
@@ -121,6 +116,15 @@ def test_ray_tunes_and_extracts_as_the_local_executor_does(
         np.testing.assert_array_equal(landmarks(path), landmarks(tmp_path / "local/extract" / path.name))
 
 
+def test_ray_starts_by_itself_without_an_address(synthetic, tmp_path):
+    pytest.importorskip("ray")
+    with on_ray(
+        None, "benchmark", *SHORT, "--data.root", synthetic, "--workers", 1, "--out", tmp_path
+    ) as process:
+        finish(process)
+    assert float(rows(tmp_path / "results.csv")[0]["top1"]) > 0.25
+
+
 STOCK_TEST = """
 import json, sys
 import pytorch_lightning as pl
@@ -143,7 +147,12 @@ def test_ddp_counts_each_clip_once(synthetic, tmp_path):
         assert done.returncode == 0, done.stderr
         return done.stdout
 
-    odd = ["--data.protocol=random", "--data.test_fraction=0.15", "--data.val_fraction=0.12"]
+    odd = [
+        "--data.protocol=random",
+        "--data.test_fraction=0.15",
+        "--data.val_fraction=0.12",
+        "--data.signer_pattern=synthetic",
+    ]
     out = launch(
         *COMMAND,
         "fit",
