@@ -37,9 +37,7 @@ def main() -> None:
             for model, fold in runs
         )
         ours = seconds("benchmark", f"--models={args.models}", *settings, f"--out={scratch}/benchmark")
-    print(
-        f"{len(runs)} runs of {args.epochs} epochs: loop {loop:.0f} s, benchmark {ours:.0f} s: {loop / ours:.2f}x"
-    )
+    print(f"{len(runs)} runs: loop {loop:.0f} s, benchmark {ours:.0f} s: {loop / ours:.2f}x")
 
 
 if __name__ == "__main__":

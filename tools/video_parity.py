@@ -32,9 +32,8 @@ def main() -> None:
         )
         agreements.append(ours.present[:, wrists] == theirs.present[:, wrists])
     distances = np.concatenate(pixels)
-    print(
-        f"{len(videos)} videos, {len(distances)} frames. Median distance, all points: {np.nanmedian(distances):.2f} px"
-    )
+    print(f"{len(videos)} videos, {len(distances)} frames")
+    print(f"Median distance of all points: {np.nanmedian(distances):.2f} px")
     for part in ("body", "mouth", "hands"):
         print(f"  {part}: {np.nanmedian(distances[:, HOLISTIC.indices(HOLISTIC.part(part))]):.2f} px")
     print(f"The same present-or-absent decision for {np.concatenate(agreements).mean():.1%} of hands")

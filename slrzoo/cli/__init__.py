@@ -2,6 +2,7 @@
 
 import argparse
 import importlib
+import io
 import logging
 import os
 import sys
@@ -37,6 +38,8 @@ def _dispatch(argv: Sequence[str]) -> int:
 
 def main(argv: Sequence[str] | None = None) -> int:
     """Results go to stdout and notes to stderr. A user's mistake gives exit status 2."""
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(encoding="utf-8", errors="surrogateescape")  # labels come in every script
     log, handler = logging.getLogger("slrzoo"), logging.StreamHandler()
     log.addHandler(handler)
     log.setLevel(

@@ -35,6 +35,10 @@ class KinectCorpus(SignData):
         super().__init__(**kwargs)
         self.modality = modality
 
+    @property
+    def subset(self) -> object:
+        return self.ids, self.modality
+
     def class_names(self, root: Path) -> dict[int, str]:
         raise NotImplementedError
 

@@ -95,6 +95,11 @@ class SignData(LightningDataModule):
             else table.read_folders(root, bool(self.signer_pattern))
         )
 
+    @property
+    def subset(self) -> object:
+        """Tells apart the datasets that one class lists from one folder, so that each keeps its store."""
+        return None
+
     def absent(self, cause: str) -> UserError:
         origin = f" The data comes from {self.homepage}." if self.homepage else ""
         return UserError(f"{cause}. Expected: {self.expected_layout}.{origin}")
@@ -122,6 +127,7 @@ class SignData(LightningDataModule):
     def read_for(self, layout: Layout, recipes: dict[str, Any]) -> None:
         """Read clips as an existing model needs them. Call this before anything is read."""
         self._layout, self._recipe = layout, recipes.get("landmarks", {})
+        self.aspect = self.aspect or self._recipe.get("aspect")
 
     @cached_property
     def _videos(self) -> int:
@@ -160,7 +166,9 @@ class SignData(LightningDataModule):
     @cached_property
     def store(self) -> LandmarkStore:
         """Every clip's landmarks. The first use reads the files and extracts the videos."""
-        return LandmarkStore.open(self.sources, self.reader, (type(self).__name__, self.location.resolve()))
+        return LandmarkStore.open(
+            self.sources, self.reader, (type(self).__name__, self.subset, self.location.resolve())
+        )
 
     @property
     def recipes(self) -> dict[str, Any]:

@@ -28,10 +28,10 @@ def clip_table(rows: Sequence[Mapping[str, object]] | Mapping[str, Sequence[obje
     table = pd.DataFrame(rows).reindex(columns=COLUMNS)
     for name in COLUMNS[:4]:
         table[name] = table[name].astype(object).fillna("").astype(str)
-    # macOS stores accents apart from their letters, which would make one label two.
+    # An accent stored apart from its letter, or a no-break space, would make one label two.
     for name in ("label", "signer"):
         table[name] = table[name].map(
-            {text: unicodedata.normalize("NFC", text) for text in table[name].unique()}
+            {text: " ".join(unicodedata.normalize("NFC", text).split()) for text in table[name].unique()}
         )
     return table.astype({"start": float, "end": float})
 
@@ -87,7 +87,7 @@ def _parse_column(table: Table, name: str, values: list[str]) -> list[object]:
                 raise UserError(f"{table.path}, line {line}: the split '{text}' is not train, val or test.")
             return SPLITS[text.lower()]
         if name in ("start", "end"):
-            if text and not re.fullmatch(r"\d*[.,]?\d+([eE]-?\d+)?", text):
+            if text and not re.fullmatch(r"\d*[.,]?\d+([eE][-+]?\d+)?", text):
                 raise UserError(f"{table.path}, line {line}: {name} '{text}' is not a number of seconds.")
             return float(text.replace(",", ".") or "nan")
         return text

@@ -54,6 +54,10 @@ class WLASL(SignData):
         require_range("--data.signs", signs, 2)
         self.signs = signs
 
+    @property
+    def subset(self) -> object:
+        return self.signs
+
     def list_clips(self, root: Path) -> pd.DataFrame:
         names = [entry.name for entry in entries(root)] if root.is_dir() else []
         indexes = [

@@ -37,7 +37,7 @@ def even_frames(times: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Evenly spaced times at the usual rate of these timestamps, and the frame nearest to each."""
     gaps = np.diff(times)
     if not np.isfinite(times).all() or (gaps < 0).any():
-        raise UserError("its times do not increase")
+        raise UserError("its times are not all there and in order")
     # Containers round timestamps to a millisecond, which is no unevenness.
     if not gaps.any() or np.ptp(gaps) <= 0.1 * gaps.max():
         return times, np.arange(len(times))

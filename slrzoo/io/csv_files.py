@@ -8,9 +8,10 @@ import numpy as np
 
 from slrzoo.errors import UserError, some
 from slrzoo.io.clip import NOMINAL_RATE, Clip, check_frames
+from slrzoo.io.files import natural_order
 from slrzoo.io.numpy_files import TUTORIAL_WIDTH, clip_from_array
 from slrzoo.io.tables import Table, read_table, write_table
-from slrzoo.layouts import BUILTIN, Layout
+from slrzoo.layouts import BUILTIN, HOLISTIC, Layout
 
 _COLUMN = re.compile(r"(.+?)(?:[_. ]+((?i:[xyz]|visibility))|(?<=[a-z\d])([XYZ]))")
 _BOOKKEEPING = ("time", "frame", "frame_width", "frame_height")
@@ -36,16 +37,27 @@ def _numbers(table: Table, column: str) -> np.ndarray:
     return np.array(values)
 
 
-def _named_layout(names: Sequence[str], expected: Layout | None) -> tuple[Layout, list[str]] | None:
+def _point_key(name: str) -> tuple[str, ...]:
+    """As `_words`, but `pose_11` and `left_hand_4` stand for those points of Holistic."""
+    match = re.fullmatch(r"(pose|left_?hand|right_?hand)_?(\d+)", name.lower())
+    part = HOLISTIC.parts[{"p": "body", "l": "left_hand", "r": "right_hand"}[match[1][0]]] if match else ()
+    return _words(part[int(match[2])] if match and int(match[2]) < len(part) else name)
+
+
+def _named_layout(names: Sequence[str], expected: Layout | None) -> tuple[Layout | None, list[str]]:
     """The layout that has all these points, and the file's name for each of its points."""
-    theirs = {_words(name): name for name in names}
+    theirs = {_point_key(name): name for name in names}
     layouts = [*filter(None, [expected]), *sorted(BUILTIN.values(), key=len)]
     for whole in sorted(layouts, key=lambda layout: len(layout) != len(names)):
-        ours = {_words(point): point for point in whole.points}
+        ours = {_point_key(point): point for point in whole.points}
         if set(theirs) <= set(ours):
-            layout = whole.named_subset(ours[words] for words in theirs)
-            return layout, [theirs[_words(point)] for point in layout.points]
-    return None
+            layout = whole.named_subset(ours[key] for key in theirs)
+            return layout, [theirs[_point_key(point)] for point in layout.points]
+    if len({re.sub(r"\d+", "", name) for name in names}) > 1:
+        raise UserError(
+            f"no layout has its points ({some(names, 4)}); give --data.layout a YAML file that names them"
+        )
+    return None, sorted(names, key=natural_order)
 
 
 def _by_position(values: np.ndarray) -> Clip:
@@ -68,7 +80,7 @@ def read_csv(path: Path, expected: Layout | None = None) -> Clip:
     if columns:
         if partial := [name for name, axes in columns.items() if not {"x", "y", "z"} <= set(axes)]:
             raise UserError(f"it lacks an x, y or z column for {some(partial, 3)}")
-        layout, names = _named_layout(list(columns), expected) or (None, list(columns))
+        layout, names = _named_layout(list(columns), expected)
         clip = Clip(
             np.array([[_numbers(table, columns[n][a]) for a in "xyz"] for n in names]).transpose(2, 0, 1),
             layout,

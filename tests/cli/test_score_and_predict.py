@@ -6,7 +6,7 @@ import pytest
 import slrzoo
 from slrzoo.data.synthetic import write_synthetic
 from slrzoo.presets import presets
-from tests.helpers import absolute_rows, landmarks, metrics, modules_imported_by, rows, write_rows
+from tests.helpers import SHORT, absolute_rows, landmarks, metrics, modules_imported_by, rows, write_rows
 
 
 def test_test_and_validate_repeat_the_runs_scores(cli, run, tmp_path):
@@ -18,6 +18,16 @@ def test_test_and_validate_repeat_the_runs_scores(cli, run, tmp_path):
 def test_a_moved_dataset_keeps_its_protocol(cli, run, synthetic, tmp_path):
     (result,) = cli("test", run, "--data.root", shutil.copytree(synthetic, tmp_path / "moved"), "--json").json
     assert (result["protocol"], result["test"]) == ("signer", metrics(run)["test"])
+
+
+def test_a_moved_dataset_is_read_with_the_models_aspect(cli, synthetic, tmp_path):
+    root = tmp_path / "data"
+    for path in synthetic.glob("*/s[12]_*.npz"):
+        (root / path.parent.name).mkdir(parents=True, exist_ok=True)
+        np.save(root / path.parent.name / path.stem, landmarks(path))
+    cli("fit", *SHORT, "--data.root", root, "--data.aspect", 1.5, "--out", tmp_path / "run")
+    (result,) = cli("test", tmp_path / "run", "--data.root", root.rename(tmp_path / "moved"), "--json").json
+    assert result["test"] == metrics(tmp_path / "run")["test"]
 
 
 def test_training_clips_are_never_scored_as_other_data(cli, run, synthetic, tmp_path):

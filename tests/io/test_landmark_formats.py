@@ -154,6 +154,18 @@ def test_csv_as_people_save_it(tmp_path):
         read(tmp_path / "bad.csv")
 
 
+def test_csv_points_are_placed_by_name_or_number_and_never_by_chance(tmp_path):
+    def written(*names):
+        table = pd.DataFrame({f"{name}_{axis}": [n + 1] for n, name in enumerate(names) for axis in "xyz"})
+        table.to_csv(tmp_path / "a.csv", index=False)
+        return tmp_path / "a.csv"
+
+    assert read(written("j10", "j2")).landmarks[0, :, 0].tolist() == [2, 1]
+    assert read(written("right_hand_4", "pose_11")).layout.points == ("left_shoulder", "right_hand_thumb_tip")
+    with pytest.raises(ClipError, match="no layout has its points"):
+        read(written("tail", "fin"))
+
+
 def test_folders_that_are_clips_are_told_from_folders_of_clips(tmp_path):
     for path in (
         "a/seq/0.npy",
