@@ -76,6 +76,7 @@ class SignData(LightningDataModule):
         super().__init__()
         require_range("--data.batch_size", batch_size, 1)
         require_range("--data.split_seed", split_seed, 0)
+        require_range("--data.num_workers", num_workers, 0)
         require_range("--data.aspect", aspect if aspect is not None else 1, 0.1, 10)
         self.root, self.fold, self.signer_pattern = root, fold, signer_pattern
         self.columns, self.aspect = columns or {}, aspect
@@ -184,6 +185,8 @@ class SignData(LightningDataModule):
     def skipped(self) -> pd.DataFrame:
         """The clips that cannot be used, each with its `reason`."""
         skipped = self.listed.loc[list(self.store.failures)].assign(reason=list(self.store.failures.values()))
+        if len(skipped) == len(self.listed):
+            return skipped  # `clips` gives one error for all
         for path, reason in skipped[["path", "reason"]].head(20).itertuples(index=False):
             log.warning("Left out %s: %s.", path, reason)
         if len(skipped) > 20:

@@ -158,6 +158,11 @@ def _build_trainer(config: Config, folder: Path, recorder: RunRecorder) -> Train
     if any(word in str(arguments["strategy"]) for word in ("spawn", "fork", "notebook")):
         raise UserError(f"--trainer.strategy {arguments['strategy']} cannot write a run folder. Use ddp.")
 
+    if "true" in str(arguments["precision"]) and str(arguments["precision"]) != "32-true":
+        raise UserError(
+            "Preprocessing runs in 32 bits. Use --trainer.precision 32-true, 16-mixed or bf16-mixed."
+        )
+
     def listed(name: str) -> list[Any]:
         given = arguments[name] or []
         return given if isinstance(given, list) else [given]

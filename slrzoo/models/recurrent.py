@@ -47,6 +47,7 @@ class Recurrent(LandmarkModel):
         require_range(
             "Each of --model.units and --model.convolutions", min(*units or [0], *convolutions, 1), 1
         )
+        require_range("Each of --model.stem and --model.dense", min(stem, dense), 0)
         require_range("--model.dropout", dropout, 0, 1)
         require_range("--model.head_dropout", head_dropout, 0, 1)
         features, self.net = self.pipeline.features, nn.Sequential()
