@@ -1,7 +1,6 @@
 """The base DataModule: a folder of clips or a manifest."""
 
 import logging
-from collections import Counter
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -16,8 +15,8 @@ from slrzoo.data import table
 from slrzoo.data.batches import Batch, ClipDataset, EpochSampler, ShareSampler, as_is
 from slrzoo.data.splits import Splitter, default_protocol
 from slrzoo.data.store import LandmarkStore
-from slrzoo.errors import ClipError, UserError, require_range, some
-from slrzoo.extract.landmarks import LandmarkReader
+from slrzoo.errors import UserError, require_range, some
+from slrzoo.extract.landmarks import LandmarkReader, usual_layout
 from slrzoo.extract.recipes import DEFAULT_ENGINE, Recipe, complete
 from slrzoo.io.clip import Source
 from slrzoo.io.files import natural_order
@@ -140,21 +139,7 @@ class SignData(LightningDataModule):
             return self._layout
         if 2 * self._videos >= len(self.sources):
             return HOLISTIC
-        # A sample votes, so that one stray file does not decide.
-        votes: Counter[Layout] = Counter()
-        errors = []
-        order = np.random.default_rng(0).permutation(len(self.sources))
-        files = [self.sources[row] for row in order if not is_video(self.sources[row].path)]
-        for clip in LandmarkReader().read_all(files):
-            if isinstance(clip, ClipError):
-                errors.append(clip)
-            else:
-                votes[clip.own_layout()] += 1
-            if votes.total() == 9:
-                break
-        if not votes:
-            raise UserError(f"No clip of {self.location} can be used. {errors[0]}.")
-        layout = votes.most_common(1)[0][0]
+        layout = usual_layout([source for source in self.sources if not is_video(source.path)])
         log.info("Layout: %s.", layout)
         return layout
 

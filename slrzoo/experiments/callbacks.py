@@ -47,8 +47,9 @@ class EpochBar(Callback):
 class RunRecorder(Checkpoint):
     """Keeps the learning curves, `last.ckpt`, and `best.ckpt`: the best validation top-1, then loss."""
 
-    def __init__(self, folder: Path, listeners: list[Callable[[list[Epoch]], None]]) -> None:
-        self.folder, self.listeners = folder, listeners
+    def __init__(self, folder: Path, stop_when: Callable[[list[Epoch]], bool] | None = None) -> None:
+        self.folder, self.stop_when = folder, stop_when
+        self.on_epoch: Callable[[list[Epoch]], None] | None = None
         self.history: list[Epoch] = []
         self.best_epoch, self.seconds = 0, 0.0
 
@@ -82,8 +83,16 @@ class RunRecorder(Checkpoint):
             total = f"/{trainer.max_epochs}" if (trainer.max_epochs or 0) > 0 else ""
             line = "  ".join(f"{name} {scores[name]:.3f}" for name in shown)
             log.info("Epoch %d%s  %s  %.0f s", trainer.current_epoch + 1, total, line, self.seconds)
-            for listener in self.listeners:
-                listener(self.history)
+        if self.on_epoch:
+            self.on_epoch(self.history)
+        self._stop_if_due(trainer)
+
+    def on_train_start(self, trainer: Trainer, module: LightningModule) -> None:
+        self._stop_if_due(trainer)  # a run may have been killed just as it was to stop
+
+    def _stop_if_due(self, trainer: Trainer) -> None:
+        if self.history and self.stop_when and self.stop_when(self.history):
+            trainer.should_stop = True
 
 
 def _rank(epoch: Epoch) -> tuple[float, float, float]:

@@ -128,12 +128,10 @@ def build_model(section: Config, data: SignData) -> SignModel:
     return family(labels=data.labels, layout=data.layout, recipes=data.recipes, **section["init_args"])
 
 
-def trainer_arguments(section: Config) -> Config:
-    """The Trainer's arguments, with any callbacks, loggers and plugins that they name built."""
-    named = {key: value for key, value in section.items() if "class_path" in str(value)}
-    if not named:
-        return dict(section)
-    parser = LightningArgumentParser(exit_on_error=False)
-    parser.add_class_arguments(Trainer, "trainer", instantiate=False, sub_configs=True)
-    built = parser.instantiate(parser.parse_object({"trainer": named}))["trainer"]
-    return {**section, **{key: built[key] for key in named}}
+def flat_config(config: Config) -> dict[str, Any]:
+    """Settings under their command-line names, such as `model.lr`, alike for every model."""
+    flat = {"name": config["name"], "seed": config["seed_everything"]}
+    for section in ("model", "data"):
+        flat[f"{section}.class_path"] = config[section]["class_path"]
+        flat |= {f"{section}.{key}": value for key, value in config[section]["init_args"].items()}
+    return flat | {f"trainer.{key}": value for key, value in config["trainer"].items() if value is not None}

@@ -2,7 +2,6 @@
 
 import json
 import logging
-import warnings
 from collections.abc import Callable
 from contextlib import ExitStack
 from pathlib import Path
@@ -10,8 +9,7 @@ from typing import Any
 
 import pandas as pd
 import yaml
-from pytorch_lightning import Trainer, seed_everything
-from pytorch_lightning.utilities.exceptions import MisconfigurationException
+from pytorch_lightning import seed_everything
 from pytorch_lightning.utilities.rank_zero import rank_zero_only
 
 from slrzoo.data import SignData
@@ -19,20 +17,30 @@ from slrzoo.errors import UserError, check_format, some
 from slrzoo.evaluation.predictions import Predictions
 from slrzoo.evaluation.report import write_run_report
 from slrzoo.evaluation.summary import summarise
-from slrzoo.experiments.callbacks import Epoch, EpochBar, RunRecorder, SeedEachEpoch
-from slrzoo.experiments.config import Config, build_data, build_model, trainer_arguments
+from slrzoo.experiments.callbacks import Epoch, RunRecorder
+from slrzoo.experiments.config import Config, build_data, build_model, flat_config
 from slrzoo.experiments.folder import claimed
 from slrzoo.experiments.scoring import predict_clips, provenance
-from slrzoo.experiments.tracking import Tracking, flat_config
+from slrzoo.experiments.tracking import Tracking
+from slrzoo.experiments.trainer import build_trainer, without_advice
 from slrzoo.io.files import write_json, write_text
 from slrzoo.io.tables import write_table
 from slrzoo.models import SignModel
-from slrzoo.models.checkpoint import SafeCheckpointIO
 from slrzoo.presets import read_yaml
 from slrzoo.workers import Executor
 
 FORMAT = 1
-RUN_FILES = ("config.yaml", "splits.csv", "best.ckpt", "last.ckpt", "predictions.csv", "report.html")
+RUN_FILES = (
+    "config.yaml",
+    "splits.csv",
+    "best.ckpt",
+    "last.ckpt",
+    "predictions.csv",
+    "report.html",
+    "history.csv",
+    "skipped.csv",
+    "probabilities.npz",
+)
 # What may differ when a run goes on, perhaps on another machine.
 _FREE = {
     "name",
@@ -86,13 +94,8 @@ def fit(
         seed_everything(config["seed_everything"], verbose=False)
         model = build_model(config["model"], data)
         model.provenance = provenance(config["data"], data)
-        listeners: list[Callable[[list[Epoch]], None]] = []
-        recorder = RunRecorder(folder, listeners)
-        trainer = _build_trainer(config, folder, recorder)
-        if stop_when:
-            listeners.append(
-                lambda history: setattr(trainer, "should_stop", trainer.should_stop or stop_when(history))
-            )
+        recorder = RunRecorder(folder, stop_when)
+        trainer = build_trainer(config, recorder)
         last = folder / "last.ckpt" if resume and (folder / "last.ckpt").exists() else None
         if last:
             _check_same_clips(last, model)
@@ -101,10 +104,9 @@ def fit(
             if tracking:
                 settings = {**flat_config(config), "protocol": data.protocol, "fold": data.fold}
                 run_log = stack.enter_context(tracking.start(folder, settings))
-                listeners.append(run_log.curves)
+                recorder.on_epoch = run_log.curves
             _write_inputs(folder, config, data)
-        with warnings.catch_warnings():
-            _quiet_lightning()
+        with without_advice():
             trainer.fit(model, datamodule=data, ckpt_path=last)
         if not trainer.is_global_zero:
             return None
@@ -122,7 +124,7 @@ def fit(
 
 
 def _check_folder(folder: Path, config: Config, resume: bool) -> None:
-    if not resume:
+    if not (resume and (folder / "config.yaml").exists()):
         if (folder / "metrics.json").exists():
             raise UserError(
                 f"{folder} holds a finished run, which is never overwritten. Choose another --out."
@@ -131,7 +133,7 @@ def _check_folder(folder: Path, config: Config, resume: bool) -> None:
             raise UserError(
                 f"{folder} already holds {some(taken)}. Add --resume to go on, or choose another --out."
             )
-    elif (folder / "config.yaml").exists():
+    else:
         then, now = flat_config(read_yaml(folder / "config.yaml")), flat_config(config)
         if changed := [key for key in {**then, **now} if then.get(key) != now.get(key) and key not in _FREE]:
             raise UserError(f"{folder} was started with another {some(changed)}. Resume it as it was.")
@@ -142,43 +144,6 @@ def _check_same_clips(last: Path, model: SignModel) -> None:
     clips = [{name: c.tolist() for name, c in m.provenance["contents"].items()} for m in (then, model)]
     if clips[0] != clips[1] or then.labels != model.labels:
         raise UserError(f"The data has changed since {last.parent} was started, so the run cannot go on.")
-
-
-def _quiet_lightning() -> None:
-    """Drop Lightning's advice on choices that slrzoo made for the user."""
-    warnings.filterwarnings("ignore", ".*(does not have many workers|LeafSpec|but have no logger configured)")
-    warnings.filterwarnings("ignore", ".*(Total length of|smaller than the logging interval)")
-
-
-def _build_trainer(config: Config, folder: Path, recorder: RunRecorder) -> Trainer:
-    for name in ("pytorch_lightning", "lightning_fabric"):
-        logging.getLogger(name).setLevel(logging.WARNING)
-    arguments = trainer_arguments(config["trainer"])
-
-    if any(word in str(arguments["strategy"]) for word in ("spawn", "fork", "notebook")):
-        raise UserError(f"--trainer.strategy {arguments['strategy']} cannot write a run folder. Use ddp.")
-
-    if "true" in str(arguments["precision"]) and str(arguments["precision"]) != "32-true":
-        raise UserError(
-            "Preprocessing runs in 32 bits. Use --trainer.precision 32-true, 16-mixed or bf16-mixed."
-        )
-
-    def listed(name: str) -> list[Any]:
-        given = arguments[name] or []
-        return given if isinstance(given, list) else [given]
-
-    callbacks = [*listed("callbacks"), SeedEachEpoch(config["seed_everything"]), recorder]
-    arguments |= {
-        "callbacks": callbacks + [EpochBar()] * (arguments["enable_progress_bar"] is not False),
-        "plugins": [*listed("plugins"), SafeCheckpointIO()],
-        "default_root_dir": arguments["default_root_dir"] or folder,
-        "enable_progress_bar": False,  # Lightning's bar writes to stdout
-        "enable_checkpointing": True,
-    }
-    try:
-        return Trainer(**arguments)
-    except (MisconfigurationException, ValueError) as error:
-        raise UserError(f"The --trainer settings cannot be used: {error}") from error
 
 
 def _write_inputs(folder: Path, config: Config, data: SignData) -> None:

@@ -5,8 +5,7 @@ from typing import Any
 from optuna import Trial
 
 from slrzoo.errors import UserError, unknown
-from slrzoo.experiments.config import Config
-from slrzoo.experiments.tracking import flat_config
+from slrzoo.experiments.config import Config, flat_config
 from slrzoo.presets import find_config, read_yaml
 
 # These would change the validation clips, and trials could no longer be compared.

@@ -17,7 +17,6 @@ import pandas as pd
 from slrzoo.errors import UserError
 from slrzoo.evaluation.predictions import METRICS, Predictions
 from slrzoo.experiments.callbacks import Epoch
-from slrzoo.experiments.config import Config
 from slrzoo.io.files import write_text
 
 log = logging.getLogger(__name__)
@@ -38,15 +37,6 @@ def _logged_in(wandb: Any) -> bool:
     return bool(
         settings.api_key or settings.identity_token_file or wbauth.read_netrc_auth(host=settings.base_url)
     )
-
-
-def flat_config(config: Config) -> dict[str, Any]:
-    """Settings under their command-line names, such as `model.lr`, alike for every model."""
-    flat = {"name": config["name"], "seed": config["seed_everything"]}
-    for section in ("model", "data"):
-        flat[f"{section}.class_path"] = config[section]["class_path"]
-        flat |= {f"{section}.{key}": value for key, value in config[section]["init_args"].items()}
-    return flat | {f"trainer.{key}": value for key, value in config["trainer"].items() if value is not None}
 
 
 class RunLog:

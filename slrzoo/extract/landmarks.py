@@ -1,5 +1,7 @@
 """The `landmarks` stream of any clip, in the layout that a model or dataset wants."""
 
+import random
+from collections import Counter
 from collections.abc import Generator, Iterator, Sequence
 from contextlib import closing
 from dataclasses import dataclass, field
@@ -59,3 +61,19 @@ class LandmarkReader:
                 except ClipError as error:
                     clip = error
                 yield clip
+
+
+def usual_layout(files: Sequence[Source]) -> Layout:
+    """The layout of these landmark files. A sample votes, so that one stray file does not decide."""
+    votes: Counter[Layout] = Counter()
+    error = None
+    for clip in LandmarkReader().read_all(random.Random(0).sample(files, len(files))):
+        if isinstance(clip, ClipError):
+            error = error or clip
+        else:
+            votes[clip.own_layout()] += 1
+        if votes.total() == 9:
+            break
+    if not votes:
+        raise UserError(f"No clip can be used. {error}.")
+    return votes.most_common(1)[0][0]
