@@ -24,7 +24,7 @@ from slrzoo.experiments.scoring import predict_clips, provenance
 from slrzoo.experiments.tracking import Tracking
 from slrzoo.experiments.trainer import build_trainer, without_advice
 from slrzoo.io.files import write_json, write_text
-from slrzoo.io.tables import write_table
+from slrzoo.io.tables import read_table, write_table
 from slrzoo.models import SignModel
 from slrzoo.presets import read_yaml
 from slrzoo.workers import Executor
@@ -63,8 +63,11 @@ def read_result(folder: Path) -> dict[str, Any] | None:
 
 
 def read_history(folder: Path) -> list[Epoch]:
-    epochs = pd.read_csv(folder / "history.csv", float_precision="round_trip").to_dict("records")
-    return [{name: value for name, value in epoch.items() if pd.notna(value)} for epoch in epochs]
+    table = read_table(folder / "history.csv", ["epoch"])
+    return [
+        {name: float(cell) for name, cell in zip(table.header, row, strict=True) if cell}
+        for row in table.rows
+    ]
 
 
 def fit(

@@ -46,7 +46,7 @@ def test_landmarks_match_the_reference_and_the_terminal_stays_quiet(video, real_
     done = subprocess.run(
         [*COMMAND, "extract", video, "--out", tmp_path / "out"], capture_output=True, text=True
     )
-    assert done.returncode == 0
+    assert done.returncode == 0, done.stderr
     assert not any(noise in done.stderr for noise in ("W0000", "I0000", "XNNPACK", "absl", "Warning"))
     ours, theirs = (
         landmarks(tmp_path / "out/00625.npz"),
