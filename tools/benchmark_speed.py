@@ -4,16 +4,11 @@ python tools/benchmark_speed.py DIR
 """
 
 import argparse
-import subprocess
-import sys
 import tempfile
-import time
 
+from timing import seconds
 
-def seconds(*arguments: str) -> float:
-    began = time.perf_counter()
-    subprocess.run([sys.executable, "-m", "slrzoo", *arguments], check=True, capture_output=True)
-    return time.perf_counter() - began
+SLRZOO = ("-m", "slrzoo")
 
 
 def main() -> None:
@@ -28,15 +23,22 @@ def main() -> None:
     runs = [(model, fold) for model in args.models.split(",") for fold in range(args.folds)]
     with tempfile.TemporaryDirectory() as scratch:
         seconds(
-            "inspect", args.root, f"--out={scratch}/page.html"
+            *SLRZOO, "inspect", args.root, f"--out={scratch}/page.html"
         )  # so that neither pays for reading the clips
         loop = sum(
             seconds(
-                "fit", f"--config={model}", *settings, f"--data.fold={fold}", f"--out={scratch}/{model}{fold}"
+                *SLRZOO,
+                "fit",
+                f"--config={model}",
+                *settings,
+                f"--data.fold={fold}",
+                f"--out={scratch}/{model}{fold}",
             )
             for model, fold in runs
         )
-        ours = seconds("benchmark", f"--models={args.models}", *settings, f"--out={scratch}/benchmark")
+        ours = seconds(
+            *SLRZOO, "benchmark", f"--models={args.models}", *settings, f"--out={scratch}/benchmark"
+        )
     print(f"{len(runs)} runs: loop {loop:.0f} s, benchmark {ours:.0f} s: {loop / ours:.2f}x")
 
 

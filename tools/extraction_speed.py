@@ -6,14 +6,11 @@ Both start a new process, and slrzoo starts with an empty cache.
 """
 
 import argparse
-import os
-import subprocess
-import sys
 import tempfile
-import time
 from pathlib import Path
 
 import numpy as np
+from timing import seconds
 
 from slrzoo.extract.recipes import HOLISTIC_BUNDLE
 from slrzoo.io.kinds import clips_at
@@ -39,14 +36,6 @@ for number, video in enumerate(videos):
             ]))
     np.save(f"{out}/{number}.npy", rows)
 """
-
-
-def seconds(*command: object, **environment: str) -> float:
-    began = time.perf_counter()
-    subprocess.run(
-        [sys.executable, *map(str, command)], check=True, capture_output=True, env=os.environ | environment
-    )
-    return time.perf_counter() - began
 
 
 def main() -> None:

@@ -55,7 +55,7 @@ def run(parser: ArgumentParser, argv: list[str]) -> int:
     from slrzoo.extract.output import output_names, reserve, write_clips
     from slrzoo.io.clip import Source
     from slrzoo.io.kinds import clips_at
-    from slrzoo.io.tables import write_table
+    from slrzoo.io.tables import write_frame
 
     if data := _as_dataset(args.inputs, settings):
         reader, sources, paths = data.reader, data.sources, data.listed["path"].tolist()
@@ -82,6 +82,6 @@ def run(parser: ArgumentParser, argv: list[str]) -> int:
         # Clips that failed stay listed, so that a later score still counts them as left out.
         table = data.listed.assign(path=names).drop(columns=["start", "end"])
         table = table.loc[:, (table != "").any()]
-        write_table(args.out / "manifest.csv", table.columns, table.itertuples(index=False))
+        write_frame(args.out / "manifest.csv", table)
     print(f"Wrote {written} of {len(sources)} clips{' and manifest.csv' * bool(data)} to {args.out}.")
     return 0

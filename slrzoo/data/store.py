@@ -63,11 +63,12 @@ class LandmarkStore:
         stem = folder / digest(VERSION, _stamps(sources))
         with FileLock(folder.with_suffix(".lock")):
             packed = stem.with_suffix(".npz").exists() and stem.with_suffix(".f32").exists()
-            if not packed or cls(stem).provisional:
+            store = cls(stem) if packed else None
+            if store is None or store.provisional:
                 for outdated in folder.iterdir():
                     outdated.unlink()
                 _pack(stem, progress(reader.read_all(sources), "Reading clips", "clip", len(sources)))
-            store = cls(stem)
+                store = cls(stem)
             if store.lengths.any():
                 _ = store._values  # mapped under the lock, before another process can replace the file
             return store

@@ -4,7 +4,6 @@ import logging
 import re
 import tempfile
 from collections.abc import Mapping, Sequence
-from copy import deepcopy
 from dataclasses import dataclass, replace
 from itertools import product
 from pathlib import Path
@@ -17,13 +16,13 @@ from slrzoo.errors import UserError, require_range
 from slrzoo.evaluation.leaderboard import Entry, Leaderboard
 from slrzoo.evaluation.predictions import METRICS, Predictions
 from slrzoo.evaluation.report import write_benchmark_report
-from slrzoo.experiments.config import Config, build_data
+from slrzoo.experiments.config import Config, build_data, with_data
 from slrzoo.experiments.folder import claimed
 from slrzoo.experiments.jobs import RunJob, agree_with_plan, run_jobs, settings_key, split_key
 from slrzoo.experiments.tracking import Tracking
 from slrzoo.export.latency import onnx_latency
 from slrzoo.io.files import digest
-from slrzoo.io.tables import write_table
+from slrzoo.io.tables import write_frame, write_table
 from slrzoo.workers import Executor
 
 log = logging.getLogger(__name__)
@@ -42,12 +41,6 @@ class BenchmarkResult:
     failures: pd.DataFrame
 
 
-def _with_data(config: Config, **settings: Any) -> Config:
-    changed = deepcopy(config)
-    changed["data"]["init_args"] |= settings
-    return changed
-
-
 def _folder_name(model: str) -> str:
     """A name that is no plain word gets a hash, so that it is never a path and never collides."""
     plain = re.sub(r"[^a-z0-9_]+", "-", model.lower()).strip("-")
@@ -58,7 +51,7 @@ def _prepare(configs: Mapping[str, Config], protocol: str | None, extractor: Exe
     """Extract once for all runs, and make sure that every competitor gets the same splits."""
     distinct: dict[str, tuple[str, SignData]] = {}
     for name, config in configs.items():
-        section = (_with_data(config, protocol=protocol) if protocol else config)["data"]
+        section = (with_data(config, protocol=protocol) if protocol else config)["data"]
         unbatched = {**section["init_args"], "batch_size": None, "min_batches": None}
         distinct.setdefault(digest(section["class_path"], unbatched), (name, build_data(section)))
     (first_name, first), *others = distinct.values()
@@ -67,8 +60,9 @@ def _prepare(configs: Mapping[str, Config], protocol: str | None, extractor: Exe
     for _, data in distinct.values():
         data.executor = extractor
         _ = data.labels
+    shared = split_key(first, False) if others else None
     for name, data in others:
-        if data.protocol != first.protocol or split_key(data, False) != split_key(first, False):
+        if data.protocol != first.protocol or split_key(data, False) != shared:
             raise UserError(f"'{name}' and '{first_name}' have different splits, so they cannot be compared.")
     if first.clips_in("test").empty:
         raise UserError(
@@ -95,7 +89,7 @@ def benchmark(
             data.protocol: data for data in (_prepare(configs, name, extractor) for name in protocols)
         }
         keys = {
-            f"settings for {name}": settings_key(_with_data(c, protocol=None)) for name, c in configs.items()
+            f"settings for {name}": settings_key(with_data(c, protocol=None)) for name, c in configs.items()
         }
         keys |= {f"clips or splits under {protocol}": split_key(data) for protocol, data in datasets.items()}
         plan = agree_with_plan(folder / "benchmark.json", keys)
@@ -106,7 +100,7 @@ def benchmark(
         ):
             for fold in range(len(data.splitter)):
                 title = f"{protocol}-fold{fold}-seed{seed}"
-                settings = {**_with_data(config, protocol=protocol, fold=fold), "seed_everything": seed}
+                settings = {**with_data(config, protocol=protocol, fold=fold), "seed_everything": seed}
                 place = folder / "runs" / _folder_name(name) / title
                 jobs[_Run(name, protocol, fold, seed)] = RunJob(
                     f"{name} {title}", settings, place, threads, tracking
@@ -176,9 +170,7 @@ def _report(
     write_benchmark_report(folder, boards, failures)
     if boards:
         table = pd.concat([board.table for board in boards], ignore_index=True)
-        write_table(folder / "leaderboard.csv", table.columns, table.itertuples(index=False))
+        write_frame(folder / "leaderboard.csv", table)
         if tracking:
-            summary = replace(tracking, job="summary", name=f"{folder.name} summary")
-            with summary.start(folder, {"models": table["model"].unique().tolist()}) as run_log:
-                run_log.table("leaderboard", table)
+            tracking.summary(folder, {"models": table["model"].unique().tolist()}, "leaderboard", table)
     return BenchmarkResult(boards, failures)

@@ -3,6 +3,7 @@
 import re
 import warnings
 from collections.abc import Iterator, Sequence
+from copy import deepcopy
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -19,6 +20,7 @@ from pytorch_lightning.strategies import Strategy
 
 from slrzoo.data import SignData
 from slrzoo.errors import UserError, require_range
+from slrzoo.io.files import write_text
 from slrzoo.models import SignModel
 from slrzoo.models.checkpoint import trusted_class
 from slrzoo.presets import DEFAULT_MODEL, find_config, read_yaml
@@ -135,3 +137,13 @@ def flat_config(config: Config) -> dict[str, Any]:
         flat[f"{section}.class_path"] = config[section]["class_path"]
         flat |= {f"{section}.{key}": value for key, value in config[section]["init_args"].items()}
     return flat | {f"trainer.{key}": value for key, value in config["trainer"].items() if value is not None}
+
+
+def with_data(config: Config, **settings: Any) -> Config:
+    changed = deepcopy(config)
+    changed["data"]["init_args"] |= settings
+    return changed
+
+
+def write_config(path: Path, config: Config) -> None:
+    write_text(path, yaml.safe_dump(config, sort_keys=False, allow_unicode=True))

@@ -49,9 +49,12 @@ def variants(models: Sequence[str], grid_name: str | None, settings: Sequence[st
     listed = grid.get("models") or [DEFAULT_MODEL]
     chosen = models or ([listed] if isinstance(listed, str) else listed)
     configs: dict[str, Config] = {}
-    for model, (variant, changes) in product(chosen, _changes(grid, str(grid_name)).items()):
+    grid_changes = _changes(grid, str(grid_name))
+    named = chosen if models or grid.get("models") else []
+    asked_for = {model: parse_config([f"--config={model}"])["name"] for model in named}
+    for model, (variant, changes) in product(chosen, grid_changes.items()):
         config = parse_config([f"--config={model}", *settings, *as_options(changes)])
-        if config["name"] != parse_config([f"--config={model}"])["name"] and (models or grid.get("models")):
+        if model in asked_for and config["name"] != asked_for[model]:
             raise UserError(f"--config names the model {config['name']}. List the models in --models alone.")
         name = " ".join(
             filter(None, [find_config(model).stem if len(chosen) > 1 else config["name"], variant])

@@ -14,14 +14,13 @@ import torch
 from slrzoo.data import SignData
 from slrzoo.errors import UserError, check_format, some
 from slrzoo.experiments.callbacks import Epoch
-from slrzoo.experiments.config import Config
+from slrzoo.experiments.config import Config, with_data
 from slrzoo.experiments.run import fit, read_result
 from slrzoo.experiments.tracking import Tracking, leave_sweep
 from slrzoo.io.files import digest, write_json
 from slrzoo.workers import WORKER_NUMBER, Executor
 
 FORMAT = 1
-log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -93,9 +92,7 @@ def split_key(data: SignData, contents: bool = True) -> str:
 
 def settings_key(config: Config) -> str:
     """Stands for a config, wherever its data now lies."""
-    return digest(
-        {**config, "data": {**config["data"], "init_args": {**config["data"]["init_args"], "root": None}}}
-    )
+    return digest(with_data(config, root=None))
 
 
 def agree_with_plan(path: Path, keys: dict[str, str], **defaults: Any) -> dict[str, Any]:

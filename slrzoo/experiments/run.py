@@ -8,7 +8,6 @@ from pathlib import Path
 from typing import Any
 
 import pandas as pd
-import yaml
 from pytorch_lightning import seed_everything
 from pytorch_lightning.utilities.rank_zero import rank_zero_only
 
@@ -18,13 +17,13 @@ from slrzoo.evaluation.predictions import Predictions
 from slrzoo.evaluation.report import write_run_report
 from slrzoo.evaluation.summary import summarise
 from slrzoo.experiments.callbacks import Epoch, RunRecorder
-from slrzoo.experiments.config import Config, build_data, build_model, flat_config
+from slrzoo.experiments.config import Config, build_data, build_model, flat_config, write_config
 from slrzoo.experiments.folder import claimed
 from slrzoo.experiments.scoring import predict_clips, provenance
 from slrzoo.experiments.tracking import Tracking
 from slrzoo.experiments.trainer import build_trainer, without_advice
-from slrzoo.io.files import write_json, write_text
-from slrzoo.io.tables import read_table, write_table
+from slrzoo.io.files import write_json
+from slrzoo.io.tables import read_table, write_frame
 from slrzoo.models import SignModel
 from slrzoo.presets import read_yaml
 from slrzoo.workers import Executor
@@ -150,12 +149,12 @@ def _check_same_clips(last: Path, model: SignModel) -> None:
 
 
 def _write_inputs(folder: Path, config: Config, data: SignData) -> None:
-    write_text(folder / "config.yaml", yaml.safe_dump(config, sort_keys=False, allow_unicode=True))
+    write_config(folder / "config.yaml", config)
     splits = data.splits.drop(columns="content")
     splits = splits.drop(columns=[name for name in ("start", "end") if splits[name].isna().all()])
-    write_table(folder / "splits.csv", splits.columns, splits.itertuples(index=False))
+    write_frame(folder / "splits.csv", splits)
     if len(data.skipped):
-        write_table(folder / "skipped.csv", ("path", "reason"), data.skipped[["path", "reason"]].to_numpy())
+        write_frame(folder / "skipped.csv", data.skipped[["path", "reason"]])
     sizes = ", ".join(f"{len(data.clips_in(split))} {split}" for split in ("train", "val", "test"))
     log.info(
         "Training %s on %d classes, protocol %s: %s clips.",
@@ -188,6 +187,6 @@ def _score(
     if predictions and "test" in result:
         predictions.save(folder)
     history = pd.DataFrame(recorder.history)
-    write_table(folder / "history.csv", history.columns, history.itertuples(index=False))
+    write_frame(folder / "history.csv", history)
     write_run_report(folder, result, recorder.history, predictions, data.skipped)
     return result, predictions

@@ -8,7 +8,7 @@ from slrzoo.errors import UserError, unknown
 from slrzoo.experiments.config import Config, flat_config
 from slrzoo.presets import find_config, read_yaml
 
-# These would change the validation clips, and trials could no longer be compared.
+# Any other data setting would change the validation clips, and trials could no longer be compared.
 _TUNABLE_DATA = ("data.batch_size", "data.min_batches")
 
 

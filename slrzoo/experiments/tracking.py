@@ -8,7 +8,7 @@ import shutil
 import uuid
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -109,6 +109,11 @@ class Tracking:
     group: str | None = None
     job: str = "fit"
     name: str | None = None
+
+    def summary(self, folder: Path, config: dict[str, Any], name: str, table: pd.DataFrame) -> None:
+        """One more run in the group, with the table that compares the others."""
+        with replace(self, job="summary", name=f"{folder.name} summary").start(folder, config) as run_log:
+            run_log.table(name, table)
 
     @contextmanager
     def start(self, folder: Path, config: dict[str, Any]) -> Iterator[RunLog]:

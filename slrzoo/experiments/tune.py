@@ -12,21 +12,20 @@ from typing import Any
 
 import optuna
 import pandas as pd
-import yaml
 from optuna.storages.journal import JournalFileBackend, JournalFileOpenLock
 from optuna.trial import FrozenTrial, TrialState
 
 from slrzoo.errors import UserError, require_range
 from slrzoo.experiments.callbacks import Epoch
-from slrzoo.experiments.config import build_data, parse_config
+from slrzoo.experiments.config import build_data, parse_config, write_config
 from slrzoo.experiments.folder import claimed
 from slrzoo.experiments.grid import as_options
 from slrzoo.experiments.jobs import RunJob, agree_with_plan, run_jobs, settings_key, split_key
 from slrzoo.experiments.run import read_history
 from slrzoo.experiments.space import SearchSpace
 from slrzoo.experiments.tracking import Tracking
-from slrzoo.io.files import digest, write_text
-from slrzoo.io.tables import write_table
+from slrzoo.io.files import digest
+from slrzoo.io.tables import write_frame
 from slrzoo.workers import Executor
 
 log = logging.getLogger(__name__)
@@ -122,13 +121,10 @@ def tune(
         plan = agree_with_plan(folder / "tune.json", keys, round=executor.slots())
         tracking = tracking and replace(tracking, group=plan["group"], job="trial")
         journal, size = str(folder / "optuna.log"), plan["round"] if search == "tpe" else trials
-        optuna.logging.set_verbosity(optuna.logging.ERROR)
         # The folder is ours, so any lock on the journal is that of a killed command.
         Path(f"{journal}.lock").unlink(missing_ok=True)
         storage = optuna.storages.JournalStorage(JournalFileBackend(journal, JournalFileOpenLock(journal)))
-        study = optuna.create_study(
-            storage=storage, study_name="slrzoo", direction="maximize", load_if_exists=True
-        )
+        study = _study_of([], storage=storage, study_name="slrzoo", load_if_exists=True)
 
         while (done := len(study.trials)) < trials:
             earlier = study.trials[: done - done % size]
@@ -165,14 +161,12 @@ def _conclude(
         }
         for trial in trials
     )
-    write_table(folder / "trials.csv", table.columns, table.itertuples(index=False))
+    write_frame(folder / "trials.csv", table)
     if not (complete := [trial for trial in trials if trial.state == TrialState.COMPLETE]):
         raise UserError(f"Every trial failed. The first: {table['error'][0]}")
     best = max(complete, key=lambda trial: (trial.value, -trial.user_attrs["log_loss"]))
     config = parse_config([*settings, *as_options(best.user_attrs["changes"])])
-    write_text(folder / "best.yaml", yaml.safe_dump(config, sort_keys=False, allow_unicode=True))
+    write_config(folder / "best.yaml", config)
     if tracking:
-        summary = replace(tracking, job="summary", name=f"{folder.name} summary")
-        with summary.start(folder, best.user_attrs["changes"]) as run_log:
-            run_log.table("trials", table)
+        tracking.summary(folder, best.user_attrs["changes"], "trials", table)
     return best

@@ -99,7 +99,8 @@ def read_csv(path: Path, expected: Layout | None = None) -> Clip:
     if table.column("time"):
         clip.times = _numbers(table, "time")
     elif table.column("frame"):
-        clip.times = (_numbers(table, "frame") - _numbers(table, "frame")[0]) / NOMINAL_RATE
+        numbers = _numbers(table, "frame")
+        clip.times = (numbers - numbers[0]) / NOMINAL_RATE
     if table.column("frame_width") and table.column("frame_height"):
         clip.frame_size = int(_numbers(table, "frame_width")[0]), int(_numbers(table, "frame_height")[0])
     return clip

@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from slrzoo.errors import UserError
+from slrzoo.io.clip import check_bytes, check_frames
 from slrzoo.io.files import entries, suffix
 
 VIDEO_SUFFIXES = (".mp4", ".mov", ".m4v", ".webm", ".mkv", ".avi", ".gif", ".mpg", ".mpeg", ".wmv", ".3gp")
@@ -20,6 +21,14 @@ _CLIP_SUFFIXES = frozenset(VIDEO_SUFFIXES + LANDMARK_SUFFIXES)
 def members(folder: str | Path, endings: str | tuple[str, ...]) -> list[Path]:
     """The files of a clip that is a folder, in order."""
     return [Path(entry) for entry in entries(folder) if entry.name.lower().endswith(endings)]
+
+
+def landmark_frames(folder: Path, ending: str) -> list[Path]:
+    """The members of a folder with one landmark file a frame, if they are within the limits."""
+    paths = members(folder, ending)
+    check_frames(len(paths))
+    check_bytes(sum(path.stat().st_size for path in paths))
+    return paths
 
 
 def _holds_one_frame(path: str) -> bool:

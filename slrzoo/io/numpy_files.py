@@ -8,7 +8,7 @@ import numpy as np
 from slrzoo.errors import UserError, check_format, some
 from slrzoo.io.clip import Clip, check_bytes, check_frames
 from slrzoo.io.files import atomic
-from slrzoo.io.kinds import members
+from slrzoo.io.kinds import landmark_frames
 from slrzoo.layouts import BUILTIN, HOLISTIC, Layout
 
 FORMAT = 1
@@ -30,9 +30,7 @@ def clip_from_array(array: np.ndarray) -> Clip:
 
 def read_frame_arrays(folder: Path) -> Clip:
     """The tutorials' `<sequence>/<frame>.npy`."""
-    paths = members(folder, ".npy")
-    check_frames(len(paths))
-    check_bytes(sum(path.stat().st_size for path in paths))
+    paths = landmark_frames(folder, ".npy")
     frames = [np.load(path, allow_pickle=False) for path in paths]
     for path, frame in zip(paths, frames, strict=True):
         if frame.shape != (TUTORIAL_WIDTH,):

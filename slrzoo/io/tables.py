@@ -9,9 +9,13 @@ from dataclasses import dataclass
 from functools import cached_property
 from itertools import islice
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from slrzoo.errors import UserError, some
 from slrzoo.io.files import atomic, suffix
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 MAX_ROWS = 2_000_000
 MAX_BYTES = 512 * 2**20
@@ -40,19 +44,17 @@ class Table:
             positions.setdefault(column_key(name), []).append(position)
         return positions
 
-    def column(self, *names: str) -> list[str] | None:
-        """The first of the named columns that the table has."""
-        for name in names:
-            if positions := self._positions.get(column_key(name)):
-                if len(positions) > 1:
-                    raise UserError(f"{self.path} has more than one column called '{name}'. Remove one.")
-                return [row[positions[0]] for row in self.rows]
-        return None
+    def column(self, name: str) -> list[str] | None:
+        if not (positions := self._positions.get(column_key(name))):
+            return None
+        if len(positions) > 1:
+            raise UserError(f"{self.path} has more than one column called '{name}'. Remove one.")
+        return [row[positions[0]] for row in self.rows]
 
-    def required(self, *names: str) -> list[str]:
-        values = self.column(*names)
+    def required(self, name: str) -> list[str]:
+        values = self.column(name)
         if values is None:
-            raise UserError(f"{self.path} has no column '{names[0]}'. Its columns: {some(self.header, 20)}.")
+            raise UserError(f"{self.path} has no column '{name}'. Its columns: {some(self.header, 20)}.")
         return values
 
 
@@ -145,3 +147,7 @@ def write_table(path: Path, header: Sequence[str], rows: Iterable[Iterable[objec
         writer = csv.writer(file, lineterminator="\n")
         writer.writerow(map(cell, header))
         writer.writerows(map(cell, row) for row in rows)
+
+
+def write_frame(path: Path, frame: "pd.DataFrame") -> None:
+    write_table(path, frame.columns, frame.itertuples(index=False))

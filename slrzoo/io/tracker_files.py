@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 
 from slrzoo.errors import UserError, some
-from slrzoo.io.clip import NOMINAL_RATE, Clip, check_bytes, check_frames
-from slrzoo.io.kinds import OPENPOSE_ENDING, members
+from slrzoo.io.clip import NOMINAL_RATE, Clip, check_frames
+from slrzoo.io.kinds import OPENPOSE_ENDING, landmark_frames
 from slrzoo.layouts import BUILTIN, HOLISTIC, layouts_with
 
 _OPENPOSE = BUILTIN["openpose"]
@@ -95,9 +95,7 @@ def _prominence(person: dict[str, Any]) -> float:
 
 def read_openpose(folder: Path) -> Clip:
     """A JSON file a frame. Of several people, the signer is the one who looks largest."""
-    paths = members(folder, OPENPOSE_ENDING)
-    check_frames(len(paths))
-    check_bytes(sum(path.stat().st_size for path in paths))
+    paths = landmark_frames(folder, OPENPOSE_ENDING)
     values, parts = np.zeros((len(paths), len(_OPENPOSE), 3), np.float32), set()
     for frame, path in zip(values, paths, strict=True):
         person: dict[str, Any] = max(json.loads(path.read_bytes())["people"], key=_prominence, default={})
