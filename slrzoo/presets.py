@@ -17,7 +17,7 @@ def presets(*kinds: str) -> dict[str, Path]:
     return {path.stem: path for kind in kinds for path in sorted((root / kind).glob("*.yaml"))}
 
 
-def find_config(name: str, kinds: tuple[str, ...] = ("model", "data", "")) -> Path:
+def find_config(name: str, kinds: tuple[str, ...] = ("model", "embed", "heads", "data", "")) -> Path:
     """The file that a path or a preset's name stands for."""
     if Path(name).is_file():
         return Path(name)
@@ -28,6 +28,11 @@ def find_config(name: str, kinds: tuple[str, ...] = ("model", "data", "")) -> Pa
     if name not in known:
         raise unknown("preset", name, known)
     return known[name]
+
+
+def find_configs(name: str) -> list[Path]:
+    """`geometry+vote` stands for both presets."""
+    return [find_config(part) for part in ([name] if Path(name).suffix else name.split("+"))]
 
 
 def summary(path: Path) -> str:

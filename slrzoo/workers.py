@@ -3,8 +3,9 @@
 import os
 import threading
 import time
+from collections import deque
 from collections.abc import Callable, Generator, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor
 from concurrent.futures.process import BrokenProcessPool
 from dataclasses import dataclass
 from pathlib import Path
@@ -15,6 +16,8 @@ ATTEMPTS = 2
 # Set in each local worker, which picks its GPU by it.
 WORKER_NUMBER = "SLRZOO_WORKER"
 _IDLE_SECONDS = 120
+# Jobs that a worker may run ahead of the reader, so that their results cannot fill the memory.
+_AHEAD = 32
 
 
 class WorkerDied(Exception):
@@ -115,8 +118,14 @@ class LocalExecutor:
                 free.put(worker)
 
         threads = ThreadPoolExecutor(len(team))
+        ahead: deque[Future[Any]] = deque()
         try:
-            yield from threads.map(run, jobs)
+            for job in jobs:
+                ahead.append(threads.submit(run, job))
+                if len(ahead) > _AHEAD * len(team):
+                    yield ahead.popleft().result()
+            while ahead:
+                yield ahead.popleft().result()
         finally:
             stopped.set()
             if free.qsize() < len(team):  # abandoned midway

@@ -19,7 +19,9 @@ COMMANDS = {
     "export": "Write a model as one ONNX file, checked against its source.",
     "benchmark": "Run models x folds x seeds on the same splits, and compare them.",
     "tune": "Search settings on validation data, and write a config for `fit`.",
-    "extract": "Write the landmarks of videos, or convert landmark files.",
+    "embed": "Write one vector a clip, from fixed encoders or a trained model.",
+    "heads": "Fit classical models on embeddings, over every fold of a protocol.",
+    "extract": "Write the landmarks or other streams of videos, or convert landmark files.",
     "inspect": "Show what is in a dataset and what is wrong with it, or draw one clip.",
     "list": "Show the presets.",
 }

@@ -23,7 +23,10 @@ def run(parser: ArgumentParser, argv: list[str]) -> None:
     from slrzoo.export import export_onnx
     from slrzoo.models import SignModel
 
-    difference = export_onnx(SignModel.load_from_checkpoint(source), out)
-    print(
-        f"Wrote {out} ({out.stat().st_size / 1e6:.1f} MB). It matches the checkpoint within {difference:.0e}."
+    difference = export_onnx(model := SignModel.load_from_checkpoint(source), out)
+    match = (
+        "gives the checkpoint's labels, and its probabilities"
+        if model.piecewise
+        else "matches the checkpoint"
     )
+    print(f"Wrote {out} ({out.stat().st_size / 1e6:.1f} MB). It {match} within {difference:.0e}.")

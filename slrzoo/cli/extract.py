@@ -11,6 +11,7 @@ from slrzoo.errors import UserError
 if TYPE_CHECKING:
     from slrzoo.data import SignData
 
+STREAMS = ("landmarks", "rgb", "flow", "i3d_rgb", "i3d_flow", "hand_shape")
 log = logging.getLogger(__name__)
 
 
@@ -19,6 +20,7 @@ def _as_dataset(inputs: list[Path], settings: list[str]) -> "SignData | None":
     from slrzoo.io.kinds import clips_at
 
     root = inputs[0]
+    settings = settings if options.describe_data(settings) else []
     if settings and len(inputs) > 1:
         raise UserError("--config and --data settings describe one dataset. Give one input.")
     if len(inputs) > 1 or not (settings or root.is_dir() or root.stem.lower() == "manifest"):
@@ -43,7 +45,7 @@ def run(parser: ArgumentParser, argv: list[str]) -> int:
         "inputs", metavar="INPUT", nargs="+", type=Path, help="clips, folders of clips, or a dataset"
     )
     parser.add_argument("--out", type=Path, metavar="DIR", required=True, help="gets one file a clip")
-    parser.add_argument("--stream", choices=["landmarks"], default="landmarks")
+    parser.add_argument("--stream", choices=STREAMS, default="landmarks", help="written beside the landmarks")
     parser.add_argument("--engine", choices=["mediapipe"], help="default: mediapipe")
     parser.add_argument("--format", choices=["npz", "csv"], default="npz")
     options.add_executor(parser)
@@ -67,11 +69,14 @@ def run(parser: ArgumentParser, argv: list[str]) -> int:
             for given, clip in clips
         ]
     recipe = {**reader.recipe, "engine": args.engine} if args.engine else reader.recipe
+    if args.stream != "landmarks" and args.format != "npz":
+        raise UserError(f"The stream {args.stream} needs --format npz.")
+    stream = options.stream_recipe(args.stream, settings)
     names = output_names(paths, args.format)
     reserve(args.out, args.inputs, names + ["manifest.csv"] * bool(data))
     failures = []
     for failure in write_clips(
-        replace(reader, recipe=recipe, executor=options.executor(args)), sources, args.out, names
+        replace(reader, recipe=recipe, executor=options.executor(args)), sources, args.out, names, stream
     ):
         failures.append(failure)
         if failure:

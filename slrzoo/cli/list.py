@@ -4,7 +4,14 @@ from argparse import ArgumentParser
 
 from slrzoo.presets import DEFAULT_MODEL, presets, summary
 
-_FOLDERS = {"models": "model", "datasets": "data", "grids": "grid", "spaces": "search"}
+_FOLDERS = {
+    "models": "model",
+    "embeddings": "embed",
+    "heads": "heads",
+    "datasets": "data",
+    "grids": "grid",
+    "spaces": "search",
+}
 
 
 def run(parser: ArgumentParser, argv: list[str]) -> None:
@@ -13,4 +20,4 @@ def run(parser: ArgumentParser, argv: list[str]) -> None:
     for kind in [chosen] if chosen else _FOLDERS:
         print(f"{kind}:")
         for name, path in presets(_FOLDERS[kind]).items():
-            print(f"  {name:<18}{summary(path)}{' The default.' * (name == DEFAULT_MODEL)}")
+            print(f"  {name:<24}{summary(path)}{' The default.' * (name == DEFAULT_MODEL)}")

@@ -2,7 +2,7 @@
 
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from slrzoo.errors import UserError, require_range
 from slrzoo.workers import Executor, LocalExecutor, cores
@@ -65,16 +65,42 @@ def add_many_runs(parser: ArgumentParser) -> None:
 def dataset(root: Path, settings: list[str]) -> "SignData":
     from slrzoo.experiments.config import build_data, parse_config
 
-    return build_data(parse_config([*settings, f"--data.root={root}"])["data"])
+    kept = [setting for setting in settings if not setting.startswith("--model.")]
+    return build_data(parse_config([*kept, f"--data.root={root}"])["data"])
+
+
+def describe_data(settings: list[str]) -> bool:
+    """Whether the settings say more of a dataset than a model's preset does."""
+    if not (settings := [setting for setting in settings if not setting.startswith("--model.")]):
+        return False
+    from slrzoo.experiments.config import parse_config, with_data
+
+    given, plain = (with_data(parse_config(s), batch_size=0, min_batches=0) for s in (settings, []))
+    return given["data"] != plain["data"]
+
+
+def stream_recipe(name: str, settings: list[str]) -> dict[str, Any]:
+    """The stream by its name, as the model in the settings would read it. Empty for the landmarks."""
+    if name == "landmarks":
+        return {}
+    from slrzoo.extract.streams import new_recipe
+
+    if not settings:
+        return {name: new_recipe(name, {})}
+    from slrzoo.experiments.config import parse_config
+
+    default = "attention_lstm" if name == "hand_shape" else "i3d"
+    return {name: new_recipe(name, parse_config(settings, default)["model"]["init_args"])}
 
 
 def parse_with_settings(parser: ArgumentParser, argv: list[str]) -> tuple[Namespace, list[str]]:
     """The command's own options, and the settings that are meant for the config, each with its value."""
     own, settings, arguments = [], [], iter(argv)
     for argument in arguments:
+        argument = "--config" if argument == "-c" else argument
         name = argument.partition("=")[0]
-        if name in ("--config", "-c") or name.startswith(("--data.", "--model.", "--trainer.")):
-            settings += [argument] if "=" in argument else [argument, next(arguments, "")]
+        if name == "--config" or name.startswith(("--data.", "--model.", "--trainer.")):
+            settings.append(argument if "=" in argument else f"{argument}={next(arguments, '')}")
         else:
             own.append(argument)
     return parser.parse_intermixed_args(own), settings

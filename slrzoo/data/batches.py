@@ -1,7 +1,8 @@
 """Batches from the store, and the order in which they come."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass
+from pathlib import Path
 
 import numpy as np
 import torch
@@ -9,34 +10,74 @@ from torch import Tensor
 from torch.utils.data import Dataset, DistributedSampler, Sampler
 
 from slrzoo.data.store import LandmarkStore
+from slrzoo.extract.streams import read_stream, stream_batch
 
 Batch = dict[str, Tensor]
+# So much of a dataset is kept in memory once read. The rest is read again each time.
+HELD_BYTES = 2 * 2**30
 
 
 @dataclass
 class ClipDataset(Dataset[Batch]):
-    """Clips by their `rows` in the store. A target is -1 where the model lacks the clip's class."""
+    """Clips by their `rows` in the store. A target is -1 where the model lacks the clip's class.
+
+    `files` has, for each stream other than the landmarks, the file of each row.
+    """
 
     store: LandmarkStore
     rows: np.ndarray
     targets: np.ndarray
     points: np.ndarray
-    with_visibility: bool
+    inputs: Collection[str]
+    files: Mapping[str, Mapping[int, Path]]
+
+    def __post_init__(self) -> None:
+        self._held: dict[tuple[str, int], np.ndarray] = {}
+        self._room = HELD_BYTES
 
     def __len__(self) -> int:
         return len(self.rows)
 
+    def _stream(self, name: str, row: int) -> np.ndarray:
+        if (values := self._held.get((name, row))) is None:
+            values = read_stream(self.files[name][row], name)
+            if values.nbytes <= self._room:
+                self._held[name, row], self._room = values, self._room - values.nbytes
+        return values
+
     def __getitems__(self, positions: list[int]) -> Batch:
-        """A whole batch at once: `landmarks`, `lengths`, `target` and, if asked, `visibility`."""
+        """A whole batch at once: the `inputs` and `target`."""
         rows = self.rows[positions]
-        arrays = {
-            "landmarks": self.store.gather(rows, self.points),
-            "lengths": self.store.lengths[rows],
-            "target": self.targets[positions],
-        }
-        if self.with_visibility:
+        arrays = {"target": self.targets[positions]}
+        if "landmarks" in self.inputs:
+            arrays |= {"landmarks": self.store.gather(rows, self.points), "lengths": self.store.lengths[rows]}
+        if "visibility" in self.inputs:
             arrays["visibility"] = self.store.gather(rows, self.points, "visibility")[..., 0]
+        for name in self.files:
+            arrays |= stream_batch(name, [self._stream(name, row) for row in rows])
         return {name: torch.from_numpy(array) for name, array in arrays.items()}
+
+
+class ResidentClips(Dataset[Batch]):
+    """Batches joined into one, which stays on its device. A step then costs one lookup."""
+
+    def __init__(self, batches: Iterable[Batch], clips: int) -> None:
+        self.tensors: Batch = {}
+        done = 0
+        for batch in batches:
+            self.tensors = self.tensors or {
+                name: x.new_empty(clips, *x.shape[1:]) for name, x in batch.items()
+            }
+            for name, values in batch.items():
+                self.tensors[name][done : done + len(values)] = values
+            done += len(batch["target"])
+
+    def __len__(self) -> int:
+        return len(self.tensors["target"])
+
+    def __getitems__(self, positions: list[int]) -> Batch:
+        rows = torch.tensor(positions).to(self.tensors["target"].device, non_blocking=True)
+        return {name: values.index_select(0, rows) for name, values in self.tensors.items()}
 
 
 def as_is(batch: Batch) -> Batch:

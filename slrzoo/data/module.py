@@ -9,22 +9,33 @@ import numpy as np
 import pandas as pd
 import torch
 from pytorch_lightning import LightningDataModule
-from torch.utils.data import DataLoader, Sampler
+from torch.utils.data import DataLoader, Dataset, Sampler
 
 from slrzoo.data import table
-from slrzoo.data.batches import Batch, ClipDataset, EpochSampler, ShareSampler, as_is
+from slrzoo.data.batches import (
+    HELD_BYTES,
+    Batch,
+    ClipDataset,
+    EpochSampler,
+    ResidentClips,
+    ShareSampler,
+    as_is,
+)
 from slrzoo.data.splits import Splitter, default_protocol
 from slrzoo.data.store import LandmarkStore
-from slrzoo.errors import UserError, require_range, some
+from slrzoo.errors import ClipError, UserError, require_range, some
 from slrzoo.extract.landmarks import LandmarkReader, usual_layout
 from slrzoo.extract.recipes import DEFAULT_ENGINE, Recipe, complete
+from slrzoo.extract.streams import stream_files, streams_among
 from slrzoo.io.clip import Source
-from slrzoo.io.files import natural_order
+from slrzoo.io.files import digest, natural_order
 from slrzoo.io.kinds import is_video
 from slrzoo.layouts import HOLISTIC, Layout, get_layout
 from slrzoo.workers import Executor, LocalExecutor
 
 log = logging.getLogger(__name__)
+# However few the clips, an epoch shows each at most so often.
+MOST_REPEATS = 32
 
 
 class SignData(LightningDataModule):
@@ -85,6 +96,7 @@ class SignData(LightningDataModule):
         self._layout = get_layout(layout) if layout else None
         self._recipe: Recipe = {"engine": engine}
         self.executor: Executor = LocalExecutor()
+        self._stream_files: dict[str, dict[int, Any]] = {}
 
     def list_clips(self, root: Path) -> pd.DataFrame:
         """The clip table (see `table.clip_table`). A dataset's class overrides this alone."""
@@ -214,6 +226,23 @@ class SignData(LightningDataModule):
             raise UserError(f"Training needs two classes or more, and {self.location} gives: {some(labels)}.")
         return labels
 
+    def fitted_clips(self, split: str) -> pd.DataFrame:
+        """The clips that shaped a model of this fold, as `train` or as `val`."""
+        return self.clips_in(split)
+
+    def prepare_streams(self, model: Any) -> dict[str, dict[int, Path]]:
+        """Extract what `model` reads beside landmarks, and give each usable clip's file of each stream."""
+        found = {}
+        for name in streams_among(getattr(model, "inputs", ())):
+            if (key := digest(name, model.recipes[name])) not in self._stream_files:
+                sources = [self.sources[row] for row in self.clips.index]
+                files = stream_files(name, {**model.recipes, **self.recipes}, sources, self.executor)
+                if failures := [file for file in files if isinstance(file, ClipError)]:
+                    raise UserError(f"{len(failures)} of {len(files)} clips give no `{name}`. {failures[0]}.")
+                self._stream_files[key] = dict(zip(self.clips.index, files, strict=True))
+            found[name] = self._stream_files[key]
+        return found
+
     def loader(
         self, clips: pd.DataFrame, model: Any = None, sampler: Sampler[int] | None = None
     ) -> DataLoader[Batch]:
@@ -226,15 +255,21 @@ class SignData(LightningDataModule):
             rows=clips.index.to_numpy(),
             targets=pd.Index(labels).get_indexer(clips["label"]).astype(np.int64),
             points=np.array(self.layout.indices(getattr(model, "reads", self.layout).points)),
-            with_visibility="visibility" in getattr(model, "inputs", ()),
+            inputs=getattr(model, "inputs", ("landmarks",)),
+            files=self.prepare_streams(model),
         )
+        return self._batches(dataset, sampler, self.num_workers)
+
+    def _batches(
+        self, dataset: Dataset[Batch], sampler: Sampler[int] | None, workers: int
+    ) -> DataLoader[Batch]:
         return DataLoader(
             dataset,
             batch_size=self.batch_size,
             sampler=sampler,
             collate_fn=as_is,  # type: ignore[arg-type]
-            num_workers=self.num_workers,
-            persistent_workers=self.num_workers > 0,
+            num_workers=workers,
+            persistent_workers=workers > 0,
             generator=torch.Generator(),  # leaves the global generator to the model
         )
 
@@ -244,12 +279,27 @@ class SignData(LightningDataModule):
             sampler = ShareSampler(len(clips), trainer.world_size, trainer.global_rank)
         return self.loader(clips, trainer and trainer.lightning_module, sampler)
 
+    def _resident(self, clips: pd.DataFrame, model: Any) -> ResidentClips | None:
+        """The clips as the model condenses them, on its device, if it can and they fit."""
+        if not getattr(model, "condenses", False):
+            return None
+        room = torch.cuda.mem_get_info(model.device)[0] // 4 if model.device.type == "cuda" else HELD_BYTES
+        if len(clips) * model.pipeline.condensed_frames * len(model.reads) * 16 > room:
+            return None
+        batches = (
+            {name: x.to(model.device) for name, x in batch.items()} for batch in self.loader(clips, model)
+        )
+        return ResidentClips(map(model.condense, batches), len(clips))
+
     def train_dataloader(self) -> DataLoader[Batch]:
-        clips = len(self.clips_in("train"))
-        draws = max(clips, self.min_batches * self.batch_size)
+        clips = self.clips_in("train")
+        draws = max(len(clips), min(self.min_batches * self.batch_size, MOST_REPEATS * len(clips)))
         # A last batch of one or two clips would give batch norm and the optimiser a wild step.
         draws += -draws % self.batch_size if draws > self.batch_size else 0
-        return self._loader_for("train", EpochSampler(clips, draws, torch.initial_seed()))
+        sampler = EpochSampler(len(clips), draws, torch.initial_seed())
+        if resident := self._resident(clips, self.trainer and self.trainer.lightning_module):
+            return self._batches(resident, sampler, 0)
+        return self._loader_for("train", sampler)
 
     def val_dataloader(self) -> DataLoader[Batch] | list[DataLoader[Batch]]:
         return self._loader_for("val") if len(self.clips_in("val")) else []

@@ -32,13 +32,22 @@ def write_page(path: Path, template: str, **values: Any) -> None:
     write_text(path, _templates().get_template(template).render(**values))
 
 
+def _section(board: Leaderboard) -> tuple[Leaderboard, str, str]:
+    folds = {entry.name: [result["test"]["top1"] for result in entry.results] for entry in board.entries}
+    curves = {entry.name: entry.all_seeds.roc() for entry in board.entries[:12]}
+    return board, plots.fold_boxes(folds), plots.roc_curves(curves)
+
+
 def write_run_report(
     folder: Path,
     result: dict[str, Any],
     history: Sequence[dict[str, float]],
     predictions: Predictions | None,
     skipped: pd.DataFrame,
+    explanations: dict[str, dict[str, float]] | None = None,
+    board: Leaderboard | None = None,
 ) -> None:
+    """`board` compares the members of an ensemble."""
     write_page(
         folder / "report.html",
         "run.html",
@@ -48,22 +57,17 @@ def write_run_report(
         curves=plots.learning_curves(history) if history else "",
         predictions=predictions,
         skipped=skipped,
+        explanations=explanations or {},
+        section=board and _section(board),
     )
 
 
 def write_benchmark_report(folder: Path, boards: Sequence[Leaderboard], failures: pd.DataFrame) -> None:
-    sections = [
-        (
-            board,
-            plots.fold_boxes(
-                {e.name: [result["test"]["top1"] for result in e.results] for e in board.entries}
-            ),
-            plots.roc_curves({entry.name: entry.all_seeds.roc() for entry in board.entries[:10]}),
-        )
-        for board in boards
-    ]
-    title = f"Benchmark: {folder.resolve().name}"
-    gaps = signer_gaps(boards)
     write_page(
-        folder / "report.html", "benchmark.html", title=title, sections=sections, gaps=gaps, failures=failures
+        folder / "report.html",
+        "benchmark.html",
+        title=f"Benchmark: {folder.resolve().name}",
+        sections=list(map(_section, boards)),
+        gaps=signer_gaps(boards),
+        failures=failures,
     )

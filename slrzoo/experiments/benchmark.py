@@ -4,6 +4,7 @@ import logging
 import re
 import tempfile
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from itertools import product
 from pathlib import Path
@@ -16,7 +17,7 @@ from slrzoo.errors import UserError, require_range
 from slrzoo.evaluation.leaderboard import Entry, Leaderboard
 from slrzoo.evaluation.predictions import METRICS, Predictions
 from slrzoo.evaluation.report import write_benchmark_report
-from slrzoo.experiments.config import Config, build_data, with_data
+from slrzoo.experiments.config import Config, build_data, build_model, with_data
 from slrzoo.experiments.folder import claimed
 from slrzoo.experiments.jobs import RunJob, agree_with_plan, run_jobs, settings_key, split_key
 from slrzoo.experiments.tracking import Tracking
@@ -50,10 +51,13 @@ def _folder_name(model: str) -> str:
 def _prepare(configs: Mapping[str, Config], protocol: str | None, extractor: Executor) -> SignData:
     """Extract once for all runs, and make sure that every competitor gets the same splits."""
     distinct: dict[str, tuple[str, SignData]] = {}
+    readers = {}
     for name, config in configs.items():
         section = (with_data(config, protocol=protocol) if protocol else config)["data"]
         unbatched = {**section["init_args"], "batch_size": None, "min_batches": None}
-        distinct.setdefault(digest(section["class_path"], unbatched), (name, build_data(section)))
+        readers[name] = distinct.setdefault(
+            digest(section["class_path"], unbatched), (name, build_data(section))
+        )[1]
     (first_name, first), *others = distinct.values()
     if first.protocol == "all":
         raise UserError("Protocol `all` has no test clips to compare models on. Choose another --protocol.")
@@ -68,6 +72,9 @@ def _prepare(configs: Mapping[str, Config], protocol: str | None, extractor: Exe
         raise UserError(
             f"The official split of {first.location} has no test clips. Choose another --protocol."
         )
+    for name, data in readers.items():
+        with suppress(UserError):  # that model's own runs will say so
+            data.prepare_streams(build_model(configs[name]["model"], data))
     return first
 
 

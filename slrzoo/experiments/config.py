@@ -23,7 +23,7 @@ from slrzoo.errors import UserError, require_range
 from slrzoo.io.files import write_text
 from slrzoo.models import SignModel
 from slrzoo.models.checkpoint import trusted_class
-from slrzoo.presets import DEFAULT_MODEL, find_config, read_yaml
+from slrzoo.presets import DEFAULT_MODEL, find_config, find_configs, presets, read_yaml
 
 Config = dict[str, Any]
 _TRAINER_DEFAULTS = {"devices": 1, "logger": False, "num_sanity_val_steps": 0, "enable_model_summary": False}
@@ -37,7 +37,9 @@ def _new_parser() -> LightningArgumentParser:
     parser.add_argument("--seed_everything", "--seed", type=int, default=0, help="Seeds weights and batches.")
     parser.add_lightning_class_args(Trainer, "trainer")
     parser.set_defaults({f"trainer.{name}": value for name, value in _TRAINER_DEFAULTS.items()})
-    parser.add_subclass_arguments(SignModel, "model", skip={"labels", "layout", "recipes"}, required=True)
+    parser.add_subclass_arguments(
+        SignModel, "model", skip={"labels", "layout", "recipes", "fitted"}, required=True
+    )
     parser.add_subclass_arguments(SignData, "data", default={"class_path": "slrzoo.data.SignData"})
     return parser
 
@@ -49,16 +51,22 @@ def _split_options(argv: Sequence[str]) -> list[str]:
     return [piece for arg in argv for piece in (arg.split("=", 1) if arg.startswith("--") else [arg])]
 
 
-def _resolve(argv: Sequence[str]) -> list[str]:
+def _resolve(argv: Sequence[str], default: str) -> list[str]:
     """Put presets' files in, the default model among them, ahead of the options that adjust them."""
     configs, options, name = [], [], None
     arguments = iter(_split_options(argv))
     for argument in arguments:
         if argument in ("--config", "-c"):
-            configs.append(path := find_config(next(arguments, "")))
-            model = read_yaml(path).get("model")
-            if isinstance(model, str) or (isinstance(model, dict) and "class_path" in model):
-                name = read_yaml(path).get("name") or path.stem
+            for path in find_configs(next(arguments, "")):
+                configs.append(path)
+                model = read_yaml(path).get("model")
+                if isinstance(model, str) or (isinstance(model, dict) and "class_path" in model):
+                    joined = (
+                        name
+                        and path in presets("heads").values()
+                        and configs[-2] in presets("embed").values()
+                    )
+                    name = f"{name}+{path.stem}" if joined else read_yaml(path).get("name") or path.stem
         elif argument == "--data.test_signers":
             # As YAML, signer 010 would be the number 8.
             names = re.findall(r"[^\[\],'\"\s][^\[\],'\"]*", next(arguments, ""))
@@ -68,18 +76,18 @@ def _resolve(argv: Sequence[str]) -> list[str]:
         else:
             options.append(argument)
     if name is None and "--model" not in options:
-        configs.insert(0, find_config(name := DEFAULT_MODEL))
+        configs.insert(0, find_config(name := default))
     return [*(f"--config={path}" for path in configs), f"--name={name or 'model'}", *options]
 
 
-def parse_config(argv: Sequence[str]) -> Config:
+def parse_config(argv: Sequence[str], default: str = DEFAULT_MODEL) -> Config:
     """Every setting of a run, as plain values. `--print_config` prints them and exits."""
     parser = _parser()
     try:
         with warnings.catch_warnings():
             # Version 5 will stop keeping the data settings when a later preset names the class.
             warnings.filterwarnings("ignore", "(?s).*(JsonargparseDeprecationWarning|Changing class_path)")
-            parsed = parser.parse_args(_resolve(argv))
+            parsed = parser.parse_args(_resolve(argv, default))
         config: Config = yaml.safe_load(parser.dump(parsed, skip_unset=False))
     except ArgumentError as error:
         raise UserError(f"{error}\nSee the settings with `slrzoo fit --print_config`.") from error
@@ -125,9 +133,11 @@ def build_data(section: Config, source: object = "The config") -> SignData:
     return trusted_class(section.get("class_path"), SignData, source)(**section.get("init_args", {}))
 
 
-def build_model(section: Config, data: SignData) -> SignModel:
+def build_model(section: Config, data: SignData, labels: list[str] | None = None) -> SignModel:
     family = trusted_class(section["class_path"], SignModel, "The config")
-    return family(labels=data.labels, layout=data.layout, recipes=data.recipes, **section["init_args"])
+    return family(
+        labels=labels or data.labels, layout=data.layout, recipes=data.recipes, **section["init_args"]
+    )
 
 
 def flat_config(config: Config) -> dict[str, Any]:

@@ -7,7 +7,7 @@ from typing import Any
 
 from slrzoo.errors import UserError, unknown
 from slrzoo.experiments.config import Config, parse_config
-from slrzoo.presets import DEFAULT_MODEL, find_config, read_yaml
+from slrzoo.presets import DEFAULT_MODEL, find_config, find_configs, read_yaml
 
 MAX_VARIANTS = 1_000
 
@@ -56,9 +56,8 @@ def variants(models: Sequence[str], grid_name: str | None, settings: Sequence[st
         config = parse_config([f"--config={model}", *settings, *as_options(changes)])
         if model in asked_for and config["name"] != asked_for[model]:
             raise UserError(f"--config names the model {config['name']}. List the models in --models alone.")
-        name = " ".join(
-            filter(None, [find_config(model).stem if len(chosen) > 1 else config["name"], variant])
-        )
+        own = "+".join(path.stem for path in find_configs(model)) if len(chosen) > 1 else config["name"]
+        name = " ".join(filter(None, [own, variant]))
         if name in configs:
             raise UserError(
                 f"Two competitors are called {name}. Give each model once, under its own file name."

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 import pandas as pd
+import torch
 from pytorch_lightning import seed_everything
 from pytorch_lightning.utilities.rank_zero import rank_zero_only
 
@@ -19,12 +20,13 @@ from slrzoo.evaluation.summary import summarise
 from slrzoo.experiments.callbacks import Epoch, RunRecorder
 from slrzoo.experiments.config import Config, build_data, build_model, flat_config, write_config
 from slrzoo.experiments.folder import claimed
-from slrzoo.experiments.scoring import predict_clips, provenance
+from slrzoo.experiments.head_run import fit_head
+from slrzoo.experiments.scoring import batches_for, predict_clips, provenance
 from slrzoo.experiments.tracking import Tracking
 from slrzoo.experiments.trainer import build_trainer, without_advice
 from slrzoo.io.files import write_json
-from slrzoo.io.tables import read_table, write_frame
-from slrzoo.models import SignModel
+from slrzoo.io.tables import read_table, write_frame, write_table
+from slrzoo.models import Classical, SignModel
 from slrzoo.presets import read_yaml
 from slrzoo.workers import Executor
 
@@ -38,6 +40,8 @@ RUN_FILES = (
     "report.html",
     "history.csv",
     "skipped.csv",
+    "explanations.csv",
+    "members",
     "probabilities.npz",
 )
 # What may differ when a run goes on, perhaps on another machine.
@@ -62,6 +66,8 @@ def read_result(folder: Path) -> dict[str, Any] | None:
 
 
 def read_history(folder: Path) -> list[Epoch]:
+    if not (folder / "history.csv").exists():  # a classical head has no epochs
+        return []
     table = read_table(folder / "history.csv", ["epoch"])
     return [
         {name: float(cell) for name, cell in zip(table.header, row, strict=True) if cell}
@@ -96,8 +102,9 @@ def fit(
         seed_everything(config["seed_everything"], verbose=False)
         model = build_model(config["model"], data)
         model.provenance = provenance(config["data"], data)
+        data.prepare_streams(model)
         recorder = RunRecorder(folder, stop_when)
-        trainer = build_trainer(config, recorder)
+        trainer = None if isinstance(model, Classical) else build_trainer(config, recorder)
         last = folder / "last.ckpt" if resume and (folder / "last.ckpt").exists() else None
         if last:
             _check_same_clips(last, model)
@@ -108,13 +115,17 @@ def fit(
                 run_log = stack.enter_context(tracking.start(folder, settings))
                 recorder.on_epoch = run_log.curves
             _write_inputs(folder, config, data)
-        with without_advice():
-            trainer.fit(model, datamodule=data, ckpt_path=last)
-        if not trainer.is_global_zero:
-            return None
-        if not recorder.history:
-            raise UserError("No epoch was trained. Check --trainer.max_epochs and --trainer.max_steps.")
-        best = SignModel.load_from_checkpoint(folder / "best.ckpt", trainer.strategy.root_device)
+        if trainer:
+            with without_advice():
+                trainer.fit(model, datamodule=data, ckpt_path=last)
+            if not trainer.is_global_zero:
+                return None
+            if not recorder.history:
+                raise UserError("No epoch was trained. Check --trainer.max_epochs and --trainer.max_steps.")
+        elif isinstance(model, Classical):
+            recorder.seconds = fit_head(model, data, folder, config["seed_everything"], test)
+        device = trainer.strategy.root_device if trainer else "cpu"
+        best = SignModel.load_from_checkpoint(folder / "best.ckpt", device)
         result, predictions = _score(config, folder, best, data, recorder, test)
         if run_log:
             run_log.curves(recorder.history)
@@ -148,11 +159,14 @@ def _check_same_clips(last: Path, model: SignModel) -> None:
         raise UserError(f"The data has changed since {last.parent} was started, so the run cannot go on.")
 
 
+def split_table(data: SignData, split: Any) -> pd.DataFrame:
+    unset = [name for name in ("start", "end") if data.clips[name].isna().all()]
+    return data.clips.assign(split=split).drop(columns=["content", *unset])
+
+
 def _write_inputs(folder: Path, config: Config, data: SignData) -> None:
     write_config(folder / "config.yaml", config)
-    splits = data.splits.drop(columns="content")
-    splits = splits.drop(columns=[name for name in ("start", "end") if splits[name].isna().all()])
-    write_frame(folder / "splits.csv", splits)
+    write_frame(folder / "splits.csv", split_table(data, data.splits["split"]))
     if len(data.skipped):
         write_frame(folder / "skipped.csv", data.skipped[["path", "reason"]])
     sizes = ", ".join(f"{len(data.clips_in(split))} {split}" for split in ("train", "val", "test"))
@@ -186,7 +200,12 @@ def _score(
             result[split] = summarise(predictions, model.provenance["signers"])
     if predictions and "test" in result:
         predictions.save(folder)
-    history = pd.DataFrame(recorder.history)
-    write_frame(folder / "history.csv", history)
-    write_run_report(folder, result, recorder.history, predictions, data.skipped)
+    with torch.inference_mode():
+        shown = predictions.clips if predictions else data.clips_in("train")
+        explanations = model.explain(batches_for(model, data, shown, "Explaining"))
+    if shares := [(title, *item) for title, named in explanations.items() for item in named.items()]:
+        write_table(folder / "explanations.csv", ("table", "name", "share"), shares)
+    if recorder.history:
+        write_frame(folder / "history.csv", pd.DataFrame(recorder.history))
+    write_run_report(folder, result, recorder.history, predictions, data.skipped, explanations)
     return result, predictions

@@ -1,6 +1,7 @@
 """Score a trained model on its own held-out clips, or on other data."""
 
 import logging
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -9,6 +10,7 @@ import pandas as pd
 import torch
 
 from slrzoo.data import SignData
+from slrzoo.data.batches import Batch
 from slrzoo.errors import UserError, some
 from slrzoo.evaluation.predictions import Predictions
 from slrzoo.evaluation.summary import summarise
@@ -20,15 +22,17 @@ from slrzoo.models import SignModel
 log = logging.getLogger(__name__)
 
 
-@torch.inference_mode()
-def predict_clips(model: SignModel, data: SignData, clips: pd.DataFrame) -> Predictions:
+def batches_for(model: SignModel, data: SignData, clips: pd.DataFrame, title: str) -> Iterator[Batch]:
     """In one process, so that each clip counts exactly once however many devices trained the model."""
     model.eval()
-    probabilities = [
-        model.predict_step({name: values.to(model.device) for name, values in batch.items()}).cpu().numpy()
-        for batch in progress(data.loader(clips, model), "Scoring", "batch")
-    ]
-    return Predictions(clips, model.labels, np.concatenate(probabilities))
+    for batch in progress(data.loader(clips, model), title, "batch"):
+        yield {name: values.to(model.device) for name, values in batch.items()}
+
+
+@torch.inference_mode()
+def predict_clips(model: SignModel, data: SignData, clips: pd.DataFrame) -> Predictions:
+    probabilities = [model.predict_step(batch).cpu() for batch in batches_for(model, data, clips, "Scoring")]
+    return Predictions(clips, model.labels, torch.cat(probabilities).numpy())
 
 
 def _identities(clips: pd.DataFrame) -> np.ndarray:
@@ -39,16 +43,25 @@ def _identities(clips: pd.DataFrame) -> np.ndarray:
 
 def provenance(section: Config, data: SignData) -> dict[str, Any]:
     """What a checkpoint needs to find its held-out clips again, and to know its training clips anywhere."""
-    fitted = data.splits[data.splits["split"].isin(["train", "val"])]
+    fitted = {name: data.fitted_clips(name) for name in ("train", "val")}
     return {
         "data": section,
         "split": {"protocol": data.protocol, "fold": data.fold, "folds": len(data.splitter)},
-        "signers": data.clips_in("train")["signer"].unique().tolist(),
-        "contents": {
-            name: torch.tensor(rows["content"].to_numpy()) for name, rows in fitted.groupby("split")
-        },
+        "signers": fitted["train"]["signer"].unique().tolist(),
+        "contents": {name: torch.tensor(rows["content"].to_numpy()) for name, rows in fitted.items()},
         "held_out": {name: torch.tensor(_identities(data.clips_in(name))) for name in ("val", "test")},
     }
+
+
+def fitted_on(model: SignModel, clips: pd.DataFrame) -> np.ndarray:
+    """For each clip `train` or `val` if the model was fitted on it or on a copy, else empty."""
+    found = np.full(len(clips), "", object)
+    if past := model.provenance:
+        for split in ("val", "train"):
+            found[clips["content"].isin(past["contents"][split].numpy())] = split
+        # An official split may put copies on both sides. The model's own test clips stay test clips.
+        found[np.isin(_identities(clips), past["held_out"]["test"].numpy())] = ""
+    return found
 
 
 def _other_clips(data: SignData, split: str, asked: bool, past: dict[str, Any]) -> pd.DataFrame:

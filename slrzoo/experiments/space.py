@@ -14,7 +14,11 @@ _TUNABLE_DATA = ("data.batch_size", "data.min_batches")
 
 class SearchSpace:
     def __init__(self, name: str, base: Config) -> None:
-        self.settings, self.base = read_yaml(find_config(name, ("search",))), flat_config(base)
+        self.base = flat_config(base)
+        name = "heads" if name == "default" and "model.classifiers" in self.base else name
+        self.settings = read_yaml(find_config(name, ("search",)))
+        if name == "default":
+            self.settings = {key: spec for key, spec in self.settings.items() if key in self.base}
         known = [key for key in self.base if key.startswith("model.") and key != "model.class_path"]
         known += [*_TUNABLE_DATA, *(f"trainer.{key}" for key in base["trainer"])]
         for key, spec in self.settings.items():

@@ -17,7 +17,7 @@ from optuna.trial import FrozenTrial, TrialState
 
 from slrzoo.errors import UserError, require_range
 from slrzoo.experiments.callbacks import Epoch
-from slrzoo.experiments.config import build_data, parse_config, write_config
+from slrzoo.experiments.config import build_data, build_model, parse_config, write_config
 from slrzoo.experiments.folder import claimed
 from slrzoo.experiments.grid import as_options
 from slrzoo.experiments.jobs import RunJob, agree_with_plan, run_jobs, settings_key, split_key
@@ -50,7 +50,7 @@ class _BelowMedian:
     epochs: int
 
     def __call__(self, history: Sequence[Epoch]) -> bool:
-        if history[-1]["epoch"] + 1 >= self.epochs:
+        if not history or history[-1]["epoch"] + 1 >= self.epochs:
             return False
         pruner = optuna.pruners.MedianPruner(n_warmup_steps=self.epochs // 4)
         trial = _study_of(self.earlier, pruner=pruner).ask()
@@ -113,6 +113,7 @@ def tune(
             log.warning(
                 "Tuning on fold %d. Other folds test on its training clips: score this fold only.", data.fold
             )
+        data.prepare_streams(build_model(base["model"], data))
         keys = {
             "settings": settings_key(base),
             "clips": split_key(data),

@@ -18,4 +18,5 @@ def onnx_latency(checkpoint: Path, scratch: Path) -> float:
     export_onnx(SignModel.load_from_checkpoint(checkpoint), scratch / "model.onnx")
     model = OnnxRecognizer(scratch / "model.onnx", threads=1)
     inputs = probe(model, 1, FRAMES, np.random.default_rng(0))
-    return 1000 * float(np.median(timeit.repeat(lambda: model.probabilities(**inputs), number=1, repeat=50)))
+    timer = timeit.Timer(lambda: model.probabilities(**inputs))
+    return 1000 * float(np.median(timer.repeat(50 if timer.timeit(1) < 0.1 else 3, 1)))

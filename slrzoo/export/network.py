@@ -10,8 +10,11 @@ import onnx
 import torch
 from torch import Tensor, nn
 
+from slrzoo.data.batches import Batch
 from slrzoo.errors import UserError
-from slrzoo.export.parity import TOLERANCE, largest_difference, probe
+from slrzoo.export.parity import TOLERANCE, compare, probe
+from slrzoo.extract.i3d import frozen_net
+from slrzoo.extract.streams import FROZEN
 from slrzoo.io.files import atomic
 from slrzoo.models import SignModel, TorchRecognizer
 from slrzoo.runtime.onnx_file import FORMAT, OnnxRecognizer
@@ -19,24 +22,50 @@ from slrzoo.runtime.onnx_file import FORMAT, OnnxRecognizer
 OPSET = 17
 
 
-class _Probabilities(nn.Module):
+class _Whole(nn.Module):
+    """A model with the frozen encoders whose cached features it reads, so that it takes video."""
+
+    device = torch.device("cpu")
+
     def __init__(self, model: SignModel) -> None:
         super().__init__()
-        self.model = model
+        self.model, self.labels, self.layout = model.cpu().eval(), model.labels, model.layout
+        frozen = {name: model.recipes[name] for name in model.inputs if name in FROZEN}
+        self.encoders = nn.ModuleDict({name: frozen_net(recipe) for name, recipe in frozen.items()})
+        self.inputs = tuple(dict.fromkeys(FROZEN.get(name, name) for name in model.inputs))
+        self.recipes = {
+            name: model.recipes[name] for name in ("landmarks", *model.inputs) if name in model.recipes
+        }
+        for name, recipe in frozen.items():
+            if self.recipes.setdefault(FROZEN[name], recipe["video"]) != recipe["video"]:
+                raise UserError(
+                    f"The model reads `{FROZEN[name]}` in two forms, and a file has one input for it."
+                )
+
+    def predict_step(self, batch: Batch) -> Tensor:
+        return self.model.predict_step(
+            batch | {name: net(batch[FROZEN[name]]) for name, net in self.encoders.items()}
+        )
 
     def forward(self, *inputs: Tensor) -> Tensor:
-        return self.model.predict_step(dict(zip(self.model.inputs, inputs, strict=True)))
+        return self.predict_step(dict(zip(self.inputs, inputs, strict=True)))
 
 
 def _trace(source: TorchRecognizer) -> onnx.ModelProto:
     example = probe(source, 3, 41, np.random.default_rng(1))
-    axes = {name: dict(enumerate(["batch", "frames"][: values.ndim])) for name, values in example.items()}
+    # A video has a fixed number of frames.
+    axes = {
+        name: dict(enumerate(["batch", "frames"][: x.ndim if x.ndim < 5 else 1]))
+        for name, x in example.items()
+    }
+    if "hand_shape" in axes:
+        axes["hand_shape"][1] = "hand_shape_frames"
     file = io.BytesIO()
     # Tracing takes half a second where the dynamo exporter takes fifteen. What it warns of,
     # a shape frozen by mistake, is what the parity check looks for.
-    with warnings.catch_warnings(action="ignore"):
+    with warnings.catch_warnings(action="ignore"), torch.no_grad():
         torch.onnx.export(
-            _Probabilities(source.model).eval(),
+            source.model,
             tuple(map(torch.from_numpy, example.values())),
             file,  # type: ignore[arg-type]
             dynamo=False,
@@ -59,13 +88,15 @@ def _make_visibility_optional(graph: onnx.GraphProto, points: int) -> None:
     graph.initializer.append(
         onnx.numpy_helper.from_array(np.full((1, 1, points), np.nan, np.float32), "visibility")
     )
-    for axis in graph.input[-1].type.tensor_type.shape.dim[:2]:
+    for axis in next(
+        tensor for tensor in graph.input if tensor.name == "visibility"
+    ).type.tensor_type.shape.dim[:2]:
         axis.dim_param += "_or_1"
 
 
 def export_onnx(model: SignModel, path: str | Path) -> float:
     """Write one self-contained file, or none if it disagrees. Gives the largest difference found."""
-    source = TorchRecognizer(model.cpu())
+    source = TorchRecognizer(_Whole(model))  # type: ignore[arg-type]
     exported = _trace(source)
     if "visibility" in source.inputs:
         _make_visibility_optional(exported.graph, len(source.layout))
@@ -77,12 +108,12 @@ def export_onnx(model: SignModel, path: str | Path) -> float:
     with atomic(Path(path)) as partial:
         partial.write_bytes(exported.SerializeToString())
         try:
-            difference = largest_difference(source, OnnxRecognizer(partial))
+            difference, same_labels = compare(source, OnnxRecognizer(partial))
         except Exception as error:  # ONNX Runtime's errors share no narrower base
             raise UserError(
                 f"The exported model does not run ({error}), so {path} was not written."
             ) from error
-        if not difference <= TOLERANCE:
+        if not (difference <= TOLERANCE or (model.piecewise and same_labels)):
             raise UserError(
                 f"The exported model differs from its source by {difference:.1e}, "
                 f"where {TOLERANCE:.0e} is allowed, so {path} was not written."

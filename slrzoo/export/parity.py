@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from slrzoo.layouts.hand_columns import COLUMNS
 from slrzoo.runtime import Recognizer
 
 TOLERANCE = 1e-4
@@ -22,21 +23,33 @@ def probe(source: Recognizer, clips: int, frames: int, random: np.random.Generat
     lengths = random.permutation([frames, *random.integers(1, frames + 1, clips - 1)])
     for clip, length in zip(landmarks, lengths, strict=True):
         clip[length:] = random.choice([0, np.nan, np.inf, 1e6])
-    inputs = {"landmarks": landmarks, "lengths": lengths, "visibility": random.random(shape)}
-    return {
-        name: inputs[name].astype(np.int64 if name == "lengths" else np.float32) for name in source.inputs
-    }
+    inputs = {"landmarks": landmarks.astype(np.float32), "lengths": lengths.astype(np.int64)}
+    inputs["visibility"] = random.random(shape, np.float32)
+    for name in source.streams:
+        if name == "hand_shape":
+            size = (clips, frames, len(COLUMNS))
+            inputs[name] = random.standard_normal(size, np.float32) * (random.random(size) < 0.3)
+            inputs[f"{name}_lengths"] = inputs["lengths"]
+        else:
+            recipe = source.recipes[name]
+            size = (clips, recipe["frames"], recipe["size"], recipe["size"], recipe["channels"])  # type: ignore[assignment]
+            inputs[name] = random.integers(0, 256, size, np.uint8)
+    return {name: inputs[name] for name in source.inputs}
 
 
 def _probes(source: Recognizer) -> Iterator[dict[str, np.ndarray]]:
     random = np.random.default_rng(0)
-    for clips, frames in [(1, 1), (11, 7), (2, 300), (3, 40)]:
+    slow = {"rgb", "flow"} & set(source.inputs)
+    for clips, frames in [(1, 300), (2, 7)] if slow else [(1, 1), (11, 7), (2, 300), (3, 40)]:
         yield (inputs := probe(source, clips, frames, random))
     if inputs.pop("visibility", None) is not None:
         yield inputs
 
 
-def largest_difference(source: Recognizer, exported: Recognizer) -> float:
-    """NaN if either gives NaN."""
-    gaps = [np.abs(source.probabilities(**p) - exported.probabilities(**p)).max() for p in _probes(source)]
-    return float(np.max(gaps))
+def compare(source: Recognizer, exported: Recognizer) -> tuple[float, bool]:
+    """The largest difference of a probability (NaN if either gives NaN), and whether all labels agree."""
+    pairs = [[model.probabilities(**inputs) for model in (source, exported)] for inputs in _probes(source)]
+    ours, theirs = np.concatenate(pairs, 1)
+    # Where classes tie, either is the label.
+    agree = np.isclose(ours[np.arange(len(ours)), theirs.argmax(1)], ours.max(1), atol=TOLERANCE, rtol=0)
+    return float(np.abs(ours - theirs).max()), bool(agree.all() and np.isfinite(theirs).all())

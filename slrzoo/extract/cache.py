@@ -1,7 +1,7 @@
 """Landmarks of videos, extracted once and kept under a key that covers all that shapes them."""
 
 import logging
-from collections.abc import Iterator, Sequence
+from collections.abc import Generator, Iterator, Sequence
 from contextlib import closing
 from pathlib import Path
 from typing import NamedTuple
@@ -64,10 +64,10 @@ def _read_entry(entry: Path, source: Source) -> Clip | ClipError:
         return ClipError(source.path, "its cache entry was damaged; run the command again", transient=True)
 
 
-def video_landmarks(
+def landmark_entries(
     sources: Sequence[Source], recipe: Recipe, executor: Executor
-) -> Iterator[Clip | ClipError]:
-    """Each video's landmarks, or why it has none, in order. Only what the cache lacks is extracted."""
+) -> Generator[Path | ClipError, None, None]:
+    """Each video's landmark file, or why it has none, in order. Only what the cache lacks is extracted."""
     entries = [_entry(source, recipe) for source in progress(sources, "Checking the cache", "clip")]
     lacking: dict[Path, Source] = {}
     for source, entry in zip(sources, entries, strict=True):
@@ -93,4 +93,12 @@ def video_landmarks(
             elif failure:
                 yield ClipError(source.path, str(failure), transient=True)
             else:
-                yield _read_entry(entry, source)
+                yield entry
+
+
+def video_landmarks(
+    sources: Sequence[Source], recipe: Recipe, executor: Executor
+) -> Iterator[Clip | ClipError]:
+    with closing(landmark_entries(sources, recipe, executor)) as entries:
+        for source, entry in zip(sources, entries, strict=True):
+            yield entry if isinstance(entry, ClipError) else _read_entry(entry, source)

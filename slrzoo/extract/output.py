@@ -1,10 +1,13 @@
 """Write each clip's landmarks to a folder, as `slrzoo extract` does."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path, PurePosixPath
+from typing import Any
 
 from slrzoo.errors import ClipError, UserError
 from slrzoo.extract.landmarks import LandmarkReader
+from slrzoo.extract.recipes import Recipe
+from slrzoo.extract.streams import read_stream, stream_arrays, stream_files
 from slrzoo.io.clip import Source
 from slrzoo.io.csv_files import write_csv
 from slrzoo.io.files import digest, suffix, write_text
@@ -12,7 +15,7 @@ from slrzoo.io.kinds import LANDMARK_SUFFIXES, VIDEO_SUFFIXES
 from slrzoo.io.numpy_files import write_npz
 from slrzoo.io.progress import progress
 
-WRITERS = {"npz": write_npz, "csv": write_csv}
+WRITERS: dict[str, Callable[..., None]] = {"npz": write_npz, "csv": write_csv}
 
 
 def output_names(paths: Sequence[str], extension: str) -> list[str]:
@@ -50,11 +53,21 @@ def reserve(out: Path, inputs: Sequence[Path], names: Sequence[str]) -> None:
 
 
 def write_clips(
-    reader: LandmarkReader, sources: Sequence[Source], out: Path, names: Sequence[str]
+    reader: LandmarkReader,
+    sources: Sequence[Source],
+    out: Path,
+    names: Sequence[str],
+    streams: Mapping[str, Recipe],
 ) -> Iterator[ClipError | None]:
-    """Write each clip under its name, and yield why where one could not be."""
+    """Write each clip under its name, with these streams, and yield why where one could not be."""
+    recipes = {"landmarks": reader.recipe, **streams}
+    files = [stream_files(stream, recipes, sources, reader.executor) for stream in streams]
     clips = progress(reader.read_all(sources), "Extracting", "clip", len(sources))
-    for clip, name in zip(clips, names, strict=True):
-        if not isinstance(clip, ClipError):
-            WRITERS[suffix(name)[1:]](out / name, clip)
-        yield clip if isinstance(clip, ClipError) else None
+    for clip, name, *own in zip(clips, names, *files, strict=True):
+        failure = next((found for found in (clip, *own) if isinstance(found, ClipError)), None)
+        if not failure:
+            arrays: dict[str, Any] = {}
+            for (stream, recipe), file in zip(streams.items(), own, strict=True):
+                arrays |= stream_arrays(stream, read_stream(file, stream), recipe)
+            WRITERS[suffix(name)[1:]](out / name, clip, **arrays)
+        yield failure

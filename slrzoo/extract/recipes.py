@@ -16,6 +16,12 @@ HOLISTIC_BUNDLE = Download(
     "e2dab61191e2dcd0a15f943d8e3ed1dce13c82dfa597b9dd39f562975a50c3f8",
     "SLRZOO_HOLISTIC_MODEL",
 )
+RAFT_WEIGHTS = Download(
+    "RAFT weights",
+    "https://download.pytorch.org/models/raft_small_C_T_V2-01064c6d.pth",
+    "01064c6dba73b0fc9fc8edf772248560a00a3acfd62ac6677e9eeebad9680e27",
+    "SLRZOO_RAFT_WEIGHTS",
+)
 # An engine's version rises whenever its output changes, which retires its cache entries.
 ENGINE_VERSIONS = {"mediapipe": 1}
 DEFAULT_ENGINE = "mediapipe"
@@ -31,13 +37,10 @@ def complete(recipe: Recipe) -> Recipe:
         raise UserError(
             f"The model's landmarks come from a newer version of the {name} engine. Upgrade slrzoo."
         )
-    weights = str(recipe.get("weights") or HOLISTIC_BUNDLE.chosen_hash())
-    if not weights.isalnum():
-        raise UserError(f"The recipe's weights '{weights}' are not a SHA-256.")
     return {
         "engine": name,
         "version": ENGINE_VERSIONS[name],
-        "weights": weights,
+        "weights": recipe.get("weights") or HOLISTIC_BUNDLE.chosen_hash(),
         "max_side": recipe.get("max_side", 1280),
     }
 

@@ -82,6 +82,21 @@ class Clip:
         """`[frames, points]`: where a point was found."""
         return ~np.isnan(self.landmarks[..., 0])
 
+    @property
+    def frame_seconds(self) -> float:
+        """The time from one frame to the next."""
+        span = 0.0 if self.times is None else float(self.times[-1] - self.times[0])
+        return span / (len(self.landmarks) - 1) if span else 1 / NOMINAL_RATE
+
+    def shoulders(self) -> tuple[np.ndarray, float] | None:
+        """The shoulders' usual centre (x, y) and width, where they were found."""
+        layout = self.own_layout()
+        pairs = self.landmarks[:, layout.indices(layout.shoulders), :2]
+        if not (pairs := pairs[np.isfinite(pairs).all((1, 2))]).size:
+            return None
+        width = float(np.median(np.linalg.norm(pairs[:, 0] - pairs[:, 1], axis=1)))
+        return (np.median(pairs.mean(1), axis=0), width) if width > 0.02 else None
+
     def frames(self, chosen: np.ndarray, times: np.ndarray | None = None) -> "Clip":
         visibility = None if self.visibility is None else self.visibility[chosen]
         return replace(self, landmarks=self.landmarks[chosen], visibility=visibility, times=times)

@@ -13,7 +13,7 @@ from slrzoo.io.numpy_files import TUTORIAL_WIDTH, clip_from_array
 from slrzoo.io.tables import Table, read_table, write_table
 from slrzoo.layouts import BUILTIN, HOLISTIC, Layout
 
-_COLUMN = re.compile(r"(.+?)(?:[_. ]+((?i:[xyz]|visibility))|(?<=[a-z\d])([XYZ]))")
+COLUMN = re.compile(r"(.+?)(?:[_. ]+((?i:[xyz]|visibility))|(?<=[a-z\d])([XYZ]))")
 _BOOKKEEPING = ("time", "frame", "frame_width", "frame_height")
 _MISSING = {"", "nan", "na", "n/a", "null", "none"}
 
@@ -75,7 +75,7 @@ def read_csv(path: Path, expected: Layout | None = None) -> Clip:
         raise UserError("it has no frames")
     columns: dict[str, dict[str, str]] = {}
     for column in table.header:
-        if match := _COLUMN.fullmatch(column):
+        if match := COLUMN.fullmatch(column):
             columns.setdefault(match[1], {})[(match[2] or match[3]).lower()] = column
     if columns:
         if partial := [name for name, axes in columns.items() if not {"x", "y", "z"} <= set(axes)]:

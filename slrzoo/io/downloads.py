@@ -15,6 +15,19 @@ from slrzoo.io.files import atomic, cache_folder, file_hash
 log = logging.getLogger(__name__)
 
 
+def _kept_as(sha256: str) -> Path:
+    if not str(sha256).isalnum():
+        raise UserError(f"The recipe's weights '{sha256}' are not a SHA-256.")
+    return cache_folder("models") / sha256
+
+
+def keep(file: Path) -> None:
+    """Copy a user's file into the cache, where models that name its hash will find it."""
+    if not (path := _kept_as(file_hash(file))).exists():
+        with atomic(path) as partial:
+            shutil.copyfile(file, partial)
+
+
 @dataclass(frozen=True)
 class Download:
     """`variable` is the environment variable that names a local file to use instead."""
@@ -39,7 +52,7 @@ class Download:
 
     def fetch(self, sha256: str) -> Path:
         """The file with this hash. A local one is kept too, so that its models still find it later."""
-        path = cache_folder("models") / f"{sha256}{Path(self.url).suffix}"
+        path = _kept_as(sha256)
         path.parent.mkdir(parents=True, exist_ok=True)
         with FileLock(path.with_suffix(".lock")):
             if path.exists() and file_hash(path) == sha256:
@@ -51,7 +64,7 @@ class Download:
                     self._download(partial)
                 else:
                     raise UserError(
-                        f"The model was trained with another {self.title}, whose SHA-256 is {sha256}. "
+                        f"The model was trained with the {self.title} whose SHA-256 is {sha256}. "
                         f"Set {self.variable} to that file."
                     )
         return path

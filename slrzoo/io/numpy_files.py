@@ -2,6 +2,7 @@
 
 import json
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -67,7 +68,7 @@ def _layout(text: str) -> Layout:
     return BUILTIN[text] if text in BUILTIN else Layout.from_dict(json.loads(text))
 
 
-def write_npz(path: Path, clip: Clip) -> None:
+def write_npz(path: Path, clip: Clip, **streams: Any) -> None:
     layout = clip.own_layout()
     arrays = {
         "format": FORMAT,
@@ -77,6 +78,8 @@ def write_npz(path: Path, clip: Clip) -> None:
         "times": clip.times,
         "visibility": clip.visibility,
         "frame_size": clip.frame_size,
+        **streams,
     }
+    save = np.savez_compressed if streams else np.savez
     with atomic(path) as partial, partial.open("wb") as file:
-        np.savez(file, allow_pickle=False, **{k: np.asarray(v) for k, v in arrays.items() if v is not None})
+        save(file, allow_pickle=False, **{k: np.asarray(v) for k, v in arrays.items() if v is not None})

@@ -150,6 +150,16 @@ def read_frames(source: Source, max_side: int | None = None) -> Iterator[Frame]:
         raise UserError(f"it has no frames{cut}")
 
 
+def frames_at(source: Source, times: Iterable[float], max_side: int | None = None) -> Iterator[Frame]:
+    """The frame nearest to each of these rising times."""
+    frames = read_frames(source, max_side)
+    current, following = next(frames), next(frames, None)
+    for time in times:
+        while following and abs(following.time - time) < abs(current.time - time):
+            current, following = following, next(frames, None)
+        yield current
+
+
 def write_video(path: Path, frames: Iterable[tuple[float, np.ndarray]]) -> None:
     """Encode timed RGB frames as H.264."""
     with atomic(path) as partial, av.open(str(partial), "w") as container:

@@ -1,7 +1,7 @@
 """What every model shares: steps, metrics, optimiser and checkpoint."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, Literal, Self
 
@@ -16,10 +16,19 @@ from torchmetrics.classification import MulticlassAccuracy, MulticlassF1Score
 from slrzoo.data.batches import Batch
 from slrzoo.errors import UserError, require_range
 from slrzoo.layouts import Layout, get_layout
-from slrzoo.models.checkpoint import FORMAT, class_path, read_checkpoint, trusted_class
+from slrzoo.models.checkpoint import FORMAT, SafeCheckpointIO, class_path, read_checkpoint, trusted_class
 
 WARM_UP = 0.05
 SMALLEST_PROBABILITY = 1e-15
+# Pretrained encoders learn at this share of the rate.
+PRETRAINED_RATE = 0.1
+# Tables for the report: each title with its named shares of 1.
+Explanations = dict[str, dict[str, float]]
+
+
+def running_scores(loss: Tensor, logits: Tensor, target: Tensor) -> Tensor:
+    loss = loss.detach().float()
+    return torch.stack([loss, (logits.argmax(1) == target).float().mean(), torch.ones_like(loss)])
 
 
 class _Scores(nn.Module):
@@ -56,6 +65,8 @@ class SignModel(LightningModule):
 
     inputs: tuple[str, ...]
     classifier: nn.Linear
+    # Whether rounding can tip the output by a step, as in a tree.
+    piecewise = False
 
     def __init__(
         self,
@@ -81,26 +92,65 @@ class SignModel(LightningModule):
         require_range("--model.lr", lr, 0)
         require_range("--model.weight_decay", weight_decay, 0)
         require_range("--model.label_smoothing", label_smoothing, 0, 1)
-        self.labels, self.layout, self.recipes = list(map(str, labels)), get_layout(layout), recipes or {}
+        self.labels, self.layout, self.recipes = (
+            list(map(str, labels)),
+            get_layout(layout),
+            dict(recipes or {}),
+        )
         self.save_hyperparameters(logger=False)
         # Plain values only, so that the checkpoint opens without unpickling any class.
         self.hparams.update(labels=self.labels, layout=self.layout.to_dict(), recipes=self.recipes)
         self.provenance: dict[str, Any] = {}
-        self.scores = _Scores(len(self.labels))
+        self.pretrained: list[nn.Parameter] = []
+        self.scores, self._sums = _Scores(len(self.labels)), torch.zeros(3)
 
     def embed(self, *args: Any, **kwargs: Any) -> Tensor:
         """One vector a clip, as the classifier reads it."""
         raise NotImplementedError
 
+    def forward(self, *args: Tensor, **inputs: Tensor) -> Tensor:
+        """Logits, from the `inputs` in order or by name."""
+        return self.classifier(self.embed(**dict(zip(self.inputs, args, strict=False)), **inputs))
+
+    def _given(self, batch: Batch) -> Batch:
+        return {name: batch[name] for name in self.inputs if name in batch}
+
     def logits(self, batch: Batch) -> Tensor:
-        return self(**{name: batch[name] for name in self.inputs if name in batch})
+        return self(**self._given(batch))
+
+    def embed_blocks(self, batch: Batch) -> dict[str, Tensor]:
+        return {"model": self.embed(**self._given(batch))}
+
+    def explain(self, batches: Iterable[Batch]) -> Explanations:
+        """What the model goes by in these held-out clips."""
+        return {}
+
+    def penalty(self) -> Tensor | float:
+        return 0.0
+
+    def loss(self, logits: Tensor, target: Tensor) -> Tensor:
+        """Of each clip."""
+        return functional.cross_entropy(
+            logits, target, reduction="none", label_smoothing=self.hparams["label_smoothing"]
+        )
+
+    def training_loss(self, batch: Batch) -> tuple[Tensor, Tensor]:
+        """The loss, and for the curves `[loss, top-1, 1]`."""
+        logits = self.logits(batch)
+        loss = self.loss(logits, batch["target"]).mean()
+        return loss + self.penalty(), running_scores(loss, logits, batch["target"])
+
+    def on_train_epoch_start(self) -> None:
+        self._sums = torch.zeros(3, device=self.device)
 
     def training_step(self, batch: Batch, batch_idx: int) -> Tensor:
-        logits, target = self.logits(batch), batch["target"]
-        loss = functional.cross_entropy(logits, target, label_smoothing=self.hparams["label_smoothing"])
-        scores = {"train/loss": loss, "train/top1": (logits.argmax(1) == target).float().mean()}
-        self.log_dict(scores, on_step=False, on_epoch=True, batch_size=len(target), sync_dist=True)
+        loss, scores = self.training_loss(batch)
+        self._sums += scores.detach()  # logging each step would cost as much as the step does on a GPU
         return loss
+
+    def on_train_epoch_end(self) -> None:
+        loss, top1, steps = self._sums
+        self.log_dict({"train/loss": loss / steps, "train/top1": top1 / steps}, sync_dist=True)
 
     def validation_step(self, batch: Batch, batch_idx: int) -> None:
         self.scores.update(self.logits(batch), batch["target"])
@@ -118,15 +168,19 @@ class SignModel(LightningModule):
         return self.logits(batch).float().softmax(1)
 
     def configure_optimizers(self) -> OptimizerLRScheduler:
-        groups: list[dict[str, Any]] = [
-            {"params": [p for p in self.parameters() if p.ndim > 1]},
-            {"params": [p for p in self.parameters() if p.ndim <= 1], "weight_decay": 0.0},
+        kinds: dict[tuple[float, float], list[nn.Parameter]] = {}
+        pretrained = set(self.pretrained)
+        for parameter in self.parameters():
+            rate = self.hparams["lr"] * (PRETRAINED_RATE if parameter in pretrained else 1)
+            kinds.setdefault((rate, self.hparams["weight_decay"] * (parameter.ndim > 1)), []).append(
+                parameter
+            )
+        groups = [
+            {"params": params, "lr": lr, "weight_decay": decay} for (lr, decay), params in kinds.items()
         ]
         # Lightning cannot clip the gradients of a fused optimiser under mixed precision.
         mixed_clipping = self.trainer.gradient_clip_val and "mixed" in str(self.trainer.precision)
-        optimiser = torch.optim.AdamW(
-            groups, self.hparams["lr"], weight_decay=self.hparams["weight_decay"], fused=not mixed_clipping
-        )
+        optimiser = torch.optim.AdamW(groups, fused=not mixed_clipping)
         if self.hparams["schedule"] == "constant":
             return optimiser
         steps = self.trainer.estimated_stepping_batches
@@ -135,11 +189,11 @@ class SignModel(LightningModule):
                 "The cosine schedule needs an end: set --trainer.max_epochs or --trainer.max_steps."
             )
 
-        def rate(step: int) -> float:
+        def share(step: int) -> float:
             done = step / max(steps, 1)
             return min((step + 1) / (WARM_UP * steps + 1), 0.5 + 0.5 * math.cos(math.pi * done))
 
-        scheduler = torch.optim.lr_scheduler.LambdaLR(optimiser, rate)
+        scheduler = torch.optim.lr_scheduler.LambdaLR(optimiser, share)
         return {"optimizer": optimiser, "lr_scheduler": {"scheduler": scheduler, "interval": "step"}}
 
     def on_save_checkpoint(self, checkpoint: dict[str, Any]) -> None:
@@ -148,6 +202,12 @@ class SignModel(LightningModule):
             "class_path": class_path(type(self)),
             "provenance": self.provenance,
         }
+
+    def save(self, path: Path) -> None:
+        """Write a checkpoint of the weights, with no Trainer."""
+        checkpoint = {"hyper_parameters": dict(self.hparams), "state_dict": self.state_dict()}
+        self.on_save_checkpoint(checkpoint)
+        SafeCheckpointIO().save_checkpoint(checkpoint, path)
 
     @classmethod
     def load_from_checkpoint(cls, checkpoint_path: str | Path, map_location: Any = "cpu") -> Self:  # type: ignore[override]

@@ -1,17 +1,16 @@
 """Models that read landmarks: the preprocessing, ahead of a family's net."""
 
 from collections.abc import Sequence
-from typing import Any, Literal
+from typing import Any
 
 import torch
 from torch import Tensor, nn
 
+from slrzoo.data.batches import Batch
 from slrzoo.errors import require_range
-from slrzoo.models.base import SignModel
-from slrzoo.transforms.pipeline import LandmarkPipeline
-
-Feature = Literal["position", "distance", "bones", "motion", "hand_shape", "raw"]
-DEFAULT_FEATURES: tuple[Feature, ...] = ("position", "distance", "bones", "motion", "hand_shape")
+from slrzoo.models.base import SignModel, running_scores
+from slrzoo.models.graphed import GraphedStep
+from slrzoo.transforms.pipeline import FEATURES, Feature, LandmarkPipeline
 
 
 class LandmarkModel(SignModel):
@@ -23,7 +22,7 @@ class LandmarkModel(SignModel):
         self,
         frames: int = 24,
         parts: list[str] | None = None,
-        features: Sequence[Feature] = DEFAULT_FEATURES,
+        features: Sequence[Feature] = FEATURES,
         trim: bool = True,
         normalise: bool = True,
         mirror: float = 0.5,
@@ -32,6 +31,7 @@ class LandmarkModel(SignModel):
         drop_frames: float = 0.1,
         drop_parts: float = 0.3,
         mirror_average: bool = True,
+        mixup: float = 0.0,
         **kwargs: Any,
     ) -> None:
         """
@@ -47,10 +47,12 @@ class LandmarkModel(SignModel):
             drop_frames: The chance that a hand is lost in a training frame.
             drop_parts: The chance that a training clip loses the face; it loses the head a sixth as often.
             mirror_average: Outside training, average each clip with its mirror image.
+            mixup: The largest share of another clip that is blended into a training clip's features.
         """
         super().__init__(**kwargs)
         require_range("--model.frames", frames, 2, 1000)
         require_range("--model.time_warp", time_warp, 0, 2)
+        require_range("--model.mixup", mixup, 0, 0.5)
         for name, chance in {"mirror": mirror, "drop_frames": drop_frames, "drop_parts": drop_parts}.items():
             require_range(f"--model.{name}", chance, 0, 1)
         self.pipeline = LandmarkPipeline(
@@ -68,6 +70,7 @@ class LandmarkModel(SignModel):
         )
         self.reads, self.mirror_average = self.pipeline.reads, mirror_average
         self.inputs = ("landmarks", "lengths")
+        self._graphed: GraphedStep | None = None
         if self.pipeline.raw and self.recipes.get("landmarks", {}).get("visibility"):
             self.inputs += ("visibility",)
 
@@ -79,5 +82,41 @@ class LandmarkModel(SignModel):
         vectors = self.net(features)
         return vectors.reshape(2, -1, vectors.shape[1]).mean(0) if both else vectors
 
-    def forward(self, landmarks: Tensor, lengths: Tensor, visibility: Tensor | None = None) -> Tensor:
-        return self.classifier(self.embed(landmarks, lengths, visibility))
+    @property
+    def condenses(self) -> bool:
+        """Whether training may skip `embed`. A family with its own would be bypassed."""
+        return type(self).embed is LandmarkModel.embed
+
+    def condense(self, batch: Batch) -> Batch:
+        with torch.autocast(batch["target"].device.type, enabled=False):
+            return self.pipeline.condense(**self._given(batch)) | {"target": batch["target"]}
+
+    def _condensed_loss(self, batch: Batch) -> tuple[Tensor, Tensor]:
+        target = batch["target"]
+        with torch.autocast(target.device.type, enabled=False):
+            features = self.pipeline.sample(
+                batch["landmarks"], batch["first"], batch["last"], batch.get("visibility")
+            )
+        if mixup := self.hparams["mixup"]:
+            share = mixup * torch.rand(len(target), device=target.device) ** 2
+            features = features.lerp(features.roll(1, 0), share[:, None, None])
+        logits = self.classifier(self.net(features)).float()
+        losses = self.loss(logits, target)
+        loss = (losses.lerp(self.loss(logits, target.roll(1)), share) if mixup else losses).mean()
+        return loss + self.penalty(), running_scores(loss, logits, target)
+
+    def training_loss(self, batch: Batch) -> tuple[Tensor, Tensor]:
+        if not self.condenses:
+            return super().training_loss(batch)
+        batch = batch if "last" in batch else self.condense(batch)
+        # A graph's gradients are overwritten by its next run, and DDP's hooks cannot be recorded.
+        trainer = self._trainer
+        if not (
+            batch["target"].is_cuda and trainer and trainer.world_size == trainer.accumulate_grad_batches == 1
+        ):
+            return self._condensed_loss(batch)
+        self._graphed = self._graphed or GraphedStep(self, self._condensed_loss, batch)
+        return self._graphed(batch)
+
+    def on_train_end(self) -> None:
+        self._graphed = None

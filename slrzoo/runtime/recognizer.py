@@ -7,8 +7,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from slrzoo.errors import ClipError, blaming, require_range
+from slrzoo.errors import ClipError, UserError, blaming, require_range, some
 from slrzoo.extract.landmarks import LandmarkReader
+from slrzoo.extract.streams import read_stream, stream_batch, stream_files, streams_among
 from slrzoo.io.clip import Clip, Source
 from slrzoo.io.numpy_files import clip_from_array
 from slrzoo.layouts import Layout
@@ -29,10 +30,11 @@ class Recognizer(ABC):
         self, labels: Sequence[str], layout: Layout, recipes: dict[str, Any], inputs: Sequence[str]
     ) -> None:
         self.labels, self.layout, self.recipes, self.inputs = list(labels), layout, recipes, tuple(inputs)
+        self.streams = streams_among(inputs)
 
     @abstractmethod
     def probabilities(self, **inputs: np.ndarray) -> np.ndarray:
-        """`[batch, classes]` from padded `landmarks` `[batch, frames, points, 3]` and `lengths`."""
+        """`[batch, classes]` from the `inputs` by name, such as padded `landmarks` and their `lengths`."""
 
     def _reader(self, aspect: float | None) -> LandmarkReader:
         recipe = self.recipes.get("landmarks", {})
@@ -44,23 +46,35 @@ class Recognizer(ABC):
         `aspect` is width / height for coordinates with no frame size; by default, as in training.
         """
         if isinstance(clip, str | Path):
-            return self._predict(self._reader(aspect).read(Source(clip)), top)
+            (answer,) = self.predict_all([clip], top, aspect)
+            if isinstance(answer, ClipError):
+                raise answer
+            return answer
         with blaming("The array"):
+            if self.streams:
+                raise UserError(f"the model reads {some(self.streams)}, which need a video")
             conformed = self._reader(aspect).conform(clip_from_array(np.asarray(clip)))
-        return self._predict(conformed, top)
+        return self._predict(conformed, {}, top)
 
     def predict_all(
         self, paths: Iterable[str | Path], top: int = 5, aspect: float | None = None
     ) -> Iterator[Prediction | ClipError]:
         """For each file in turn, its prediction or why it has none."""
-        for clip in self._reader(aspect).read_all([Source(path) for path in paths]):
-            yield clip if isinstance(clip, ClipError) else self._predict(clip, top)
+        sources, reader = [Source(path) for path in paths], self._reader(aspect)
+        streams = [stream_files(name, self.recipes, sources, reader.executor) for name in self.streams]
+        for clip, *files in zip(reader.read_all(sources), *streams, strict=True):
+            failure = next((found for found in (clip, *files) if isinstance(found, ClipError)), None)
+            yield failure or self._predict(clip, dict(zip(self.streams, files, strict=True)), top)
 
-    def _predict(self, clip: Clip, top: int) -> Prediction:
+    def _predict(self, clip: Clip, files: dict[str, Path], top: int) -> Prediction:
         require_range("top", top, 1)
-        inputs = {"landmarks": clip.landmarks[None], "lengths": np.array([len(clip.landmarks)], np.int64)}
+        inputs = {}
+        if "landmarks" in self.inputs:
+            inputs = {"landmarks": clip.landmarks[None], "lengths": np.array([len(clip.landmarks)], np.int64)}
         if "visibility" in self.inputs and clip.visibility is not None:
             inputs["visibility"] = clip.visibility[None].astype(np.float32)
+        for name, file in files.items():
+            inputs |= stream_batch(name, [read_stream(file, name)])
         probabilities = self.probabilities(**inputs)[0]
         ranked = [
             (self.labels[i], float(probabilities[i])) for i in np.argsort(-probabilities, kind="stable")[:top]

@@ -49,9 +49,13 @@ class RandomAffine(nn.Module):
         spin = (_uniform(points, clips, 3, 3) * 0.25 * self.strength).triu(1)
         distortion = _uniform(points, clips, 3, 3) * 0.1 * self.strength
         if not turn_in_depth:
-            spin[:, :, 2] = distortion[:, :2, 2] = distortion[:, 2, :2] = 0
+            for across_depth in (spin[:, :, 2], distortion[:, :2, 2], distortion[:, 2, :2]):
+                across_depth.zero_()
         zoom = 1 + _uniform(points, clips, 1, 1) * 0.15 * self.strength
-        matrix = (torch.linalg.matrix_exp(spin - spin.mT) + distortion) * zoom
+        # Rodrigues' formula. Unlike matrix_exp it never waits for the device, so a CUDA graph can hold it.
+        angle, spin = spin.square().sum((1, 2), keepdim=True).sqrt() + 1e-6, spin - spin.mT
+        turn = angle.sin() / angle * spin + (1 - angle.cos()) / angle**2 * (spin @ spin)
+        matrix = (torch.eye(3, device=points.device) + turn + distortion) * zoom
         by_x, by_y, by_z = (
             matrix.permute(1, 2, 0)[:, :, None, :, None].expand(-1, -1, -1, -1, points.shape[3]).contiguous()
         )

@@ -124,6 +124,28 @@ class SignFeatures(nn.Module):
         return fill(torch.cat(columns + [shape(points) for shape in self.shapes])).permute(1, 2, 0)
 
 
+class JointFeatures(nn.Module):
+    """For a graph: each joint's place, movement, presence, and the bone that ends in it, side by side."""
+
+    hands = hand_width = 0
+
+    def __init__(self, layout: Layout, used: Collection[str]) -> None:
+        super().__init__()
+        self.layout, self.axes = layout.subset(used), 3 if layout.depth == "metric" else 2
+        parents = {end: start for start, end in self.layout.bones}
+        self.joints = Pick(layout, self.layout.points)
+        self.bones = Spans(layout, [(parents.get(name, name), name) for name in self.layout.points])
+        self.channels = 2 * self.axes + 4
+        self.width = self.channels * len(self.layout)
+
+    def forward(self, points: Tensor) -> Tensor:
+        places = self.joints(points)[: self.axes]
+        values = torch.cat(
+            [places, MOTION_GAIN * motion(places), presence(places[:1]), unit(self.bones(points))]
+        )
+        return fill(values).permute(2, 3, 1, 0).flatten(2)
+
+
 class RawFeatures(nn.Module):
     """Coordinates as they are, zero where missing, with a visibility after each body point."""
 

@@ -1,6 +1,7 @@
 """All preprocessing of a landmark model, in order."""
 
 from collections.abc import Mapping, Sequence
+from typing import Any, Literal
 
 import torch
 from torch import Tensor, nn
@@ -8,10 +9,13 @@ from torch import Tensor, nn
 from slrzoo.errors import UserError
 from slrzoo.layouts import Layout
 from slrzoo.transforms.augment import RandomAffine, RandomDrop, RandomMirror
-from slrzoo.transforms.features import RawFeatures, SignFeatures
+from slrzoo.transforms.features import JointFeatures, RawFeatures, SignFeatures
 from slrzoo.transforms.points import HideUnseen, SelectPoints, as_points
 from slrzoo.transforms.space import BodyFrame, Mirror
 from slrzoo.transforms.timing import ActiveSpan, SampleTimes, interpolate, nearest_frames
+
+Feature = Literal["position", "distance", "bones", "motion", "hand_shape", "joints", "raw"]
+FEATURES: tuple[Feature, ...] = ("position", "distance", "bones", "motion", "hand_shape")
 
 
 class LandmarkPipeline(nn.Module):
@@ -22,20 +26,20 @@ class LandmarkPipeline(nn.Module):
         layout: Layout,
         *,
         frames: int,
-        parts: Sequence[str] | None,
-        features: Sequence[str],
-        trim: bool,
-        normalise: bool,
-        mirror: float,
-        affine: float,
-        time_warp: float,
-        drop_frames: float,
-        drop_parts: Mapping[str, float],
+        parts: Sequence[str] | None = None,
+        features: Sequence[str] = FEATURES,
+        trim: bool = True,
+        normalise: bool = True,
+        mirror: float = 0.0,
+        affine: float = 0.0,
+        time_warp: float = 0.0,
+        drop_frames: float = 0.0,
+        drop_parts: Mapping[str, float] | None = None,
     ) -> None:
         super().__init__()
         self.raw = "raw" in features
-        if self.raw and len(features) > 1:
-            raise UserError("The feature `raw` cannot be combined with others.")
+        if len(features) > 1 and (self.raw or "joints" in features):
+            raise UserError("The features `raw` and `joints` cannot be combined with others.")
         used = set(layout.part(*parts) if parts else layout.points)
         hands = sum(layout.hands, ())
         if not self.raw:
@@ -51,25 +55,57 @@ class LandmarkPipeline(nn.Module):
             RandomMirror(reads, mirror),
             BodyFrame(reads) if normalise else nn.Identity(),
             RandomAffine(reads, affine),
-            RandomDrop(reads, drop_frames, drop_parts),
+            RandomDrop(reads, drop_frames, drop_parts or {}),
             HideUnseen(len(reads)),
         )
-        self.features = RawFeatures(reads, used) if self.raw else SignFeatures(reads, used, features)
+        alone = RawFeatures if self.raw else JointFeatures if "joints" in features else None
+        self.features: Any = alone(reads, used) if alone else SignFeatures(reads, used, features)
+        self.condensed_frames = 2 * frames if time_warp or not self.raw else frames
 
-    def forward(
-        self, landmarks: Tensor, lengths: Tensor, visibility: Tensor | None = None, add_mirrored: bool = False
-    ) -> Tensor:
-        """With `add_mirrored`, the batch is followed by its mirror image."""
+    def _trimmed(
+        self, landmarks: Tensor, lengths: Tensor, visibility: Tensor | None
+    ) -> tuple[Tensor, Tensor, Tensor, Tensor | None]:
+        """The points that are read, each clip's first and last frame, and those points' visibility."""
         landmarks, lengths = self.select(landmarks.float()), lengths.long().clamp(min=1)
         first, last = self.span(landmarks, lengths) if self.span else (torch.zeros_like(lengths), lengths - 1)
+        if visibility is not None and visibility.shape[2] != len(self.reads):
+            visibility = visibility.index_select(2, self.select.pick.positions)
+        return landmarks, first, last, visibility
+
+    def condense(
+        self, landmarks: Tensor, lengths: Tensor, visibility: Tensor | None = None
+    ) -> dict[str, Tensor]:
+        """The arguments of `sample`, trimmed and in one shape for all clips. Long clips are thinned.
+
+        Nothing here is random, so training does it once for each clip.
+        """
+        landmarks, first, last, visibility = self._trimmed(landmarks, lengths, visibility)
+        kept = (last - first).clamp(max=self.condensed_frames - 1)
+        steps = torch.arange(self.condensed_frames, device=kept.device).minimum(kept[:, None])
+        times = first[:, None] + steps * ((last - first) / kept.clamp(min=1))[:, None]
+        clips = {"landmarks": nearest_frames(landmarks, times), "first": torch.zeros_like(kept), "last": kept}
+        return clips if visibility is None else clips | {"visibility": nearest_frames(visibility, times)}
+
+    def sample(
+        self,
+        landmarks: Tensor,
+        first: Tensor,
+        last: Tensor,
+        visibility: Tensor | None = None,
+        add_mirrored: bool = False,
+    ) -> Tensor:
         times = self.times(first, last)
         points = as_points(nearest_frames(landmarks, times)) if self.raw else interpolate(landmarks, times)
         points = self.prepare(torch.cat([points, self.mirror(points)], 2) if add_mirrored else points)
         if not self.raw or visibility is None:
             return self.features(points)
-        if visibility.shape[2] != len(self.reads):
-            visibility = visibility.index_select(2, self.select.pick.positions)
         visibility = nearest_frames(visibility.float(), times)
         if add_mirrored:
             visibility = torch.cat([visibility, visibility.index_select(2, self.mirror.swap.positions)])
         return self.features(points, visibility)
+
+    def forward(
+        self, landmarks: Tensor, lengths: Tensor, visibility: Tensor | None = None, add_mirrored: bool = False
+    ) -> Tensor:
+        """With `add_mirrored`, the batch is followed by its mirror image."""
+        return self.sample(*self._trimmed(landmarks, lengths, visibility), add_mirrored)

@@ -20,6 +20,17 @@ def take_frames(values: Tensor, frames: Tensor) -> Tensor:
     return rows.reshape(*frames.shape, *values.shape[2:])
 
 
+def within(clips: Tensor, lengths: Tensor) -> Tensor:
+    """`[batch, frames]`: true up to each clip's length."""
+    return torch.arange(clips.shape[1], device=clips.device) < lengths[:, None]
+
+
+def padding(clips: Tensor, first: Tensor, last: Tensor) -> Tensor:
+    """`[batch, frames]`, to add: 0 from each clip's `first` frame to its `last`, and NaN elsewhere."""
+    frames = torch.arange(clips.shape[1], device=clips.device)
+    return torch.where((frames >= first[:, None]) & (frames <= last[:, None]), 0.0, torch.nan)
+
+
 def nearest_frames(values: Tensor, times: Tensor) -> Tensor:
     return take_frames(values, (times + (1 - _HALF)).long())
 
@@ -52,12 +63,11 @@ class ActiveSpan(nn.Module):
         self.axes = 3 if layout.depth == "metric" else 2
 
     def forward(self, landmarks: Tensor, lengths: Tensor) -> tuple[Tensor, Tensor]:
-        frames = torch.arange(landmarks.shape[1], device=landmarks.device)
-        padding = torch.where(frames < lengths[:, None], 0.0, torch.nan)
-        points = as_points(self.pick.from_raw(landmarks))[: self.axes] + padding
+        first, last = torch.zeros_like(lengths), lengths - 1
+        points = as_points(self.pick.from_raw(landmarks))[: self.axes] + padding(landmarks, first, last)
         hands = points[:, self.shoulders :]
         shown = fill(presence(hands[0]))
-        first, last = _extent(shown.amax(0) > 0, torch.zeros_like(lengths), lengths - 1)
+        first, last = _extent(shown.amax(0) > 0, first, last)
         size = fill(clip_mean(length(points[:, :1] - points[:, 1:2]))) if self.shoulders else spread(hands)
 
         def away_from(frame: Tensor) -> Tensor:

@@ -85,7 +85,7 @@ def test_a_file_that_disagrees_is_not_left(cli, run, exported, tmp_path, monkeyp
     import onnx
 
     def stale_trace(source):
-        source.model.classifier.bias.data[0] += 1
+        source.model.model.classifier.bias.data[0] += 1
         return onnx.load(exported)
 
     monkeypatch.setattr(network, "_trace", stale_trace)

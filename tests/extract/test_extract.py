@@ -104,7 +104,7 @@ def test_fit_test_and_predict_take_videos_and_extract_once(
     (answer,) = cli("predict", tmp_path / "run", root / row["path"], "--json").json
     assert answer["confidence"] == pytest.approx(float(row["confidence"]), abs=1e-4)
     shutil.rmtree(empty_cache)
-    assert "trained with another MediaPipe" in cli.error("predict", tmp_path / "run", root / row["path"])
+    assert "trained with the MediaPipe" in cli.error("predict", tmp_path / "run", root / row["path"])
 
 
 def test_a_blank_video_gets_no_label(cli, exported, tmp_path):

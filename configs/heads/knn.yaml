@@ -1,0 +1,5 @@
+# K nearest neighbours alone.
+model:
+  class_path: slrzoo.models.Classical
+  init_args:
+    classifiers: [knn]

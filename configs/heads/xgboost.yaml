@@ -1,0 +1,5 @@
+# XGBoost alone.
+model:
+  class_path: slrzoo.models.Classical
+  init_args:
+    classifiers: [xgboost]

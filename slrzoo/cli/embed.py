@@ -1,0 +1,40 @@
+"""`slrzoo embed`"""
+
+from argparse import ArgumentParser
+from pathlib import Path
+
+from slrzoo.cli import options
+from slrzoo.errors import UserError
+from slrzoo.loading import model_file
+
+
+def run(parser: ArgumentParser, argv: list[str]) -> None:
+    parser.usage = "slrzoo embed [--config geometry | --ckpt MODEL] --data.root DIR --out FILE.npz"
+    parser.epilog = (
+        f"{options.DATA_SETTINGS} `slrzoo list embeddings` shows the presets; --model.NAME adjusts one."
+    )
+    parser.add_argument(
+        "--ckpt", metavar="MODEL", help="a run folder or checkpoint, in place of fixed encoders"
+    )
+    parser.add_argument("--out", type=Path, metavar="FILE.npz", required=True)
+    options.add_executor(parser)
+    args, settings = options.parse_with_settings(parser, argv)
+    if args.out.suffix.lower() != ".npz":
+        raise UserError(f"--out must end in .npz, and {args.out} does not.")
+    if args.out.exists():
+        raise UserError(f"{args.out} exists, and is never overwritten. Choose another --out.")
+    checkpoint = args.ckpt and model_file(args.ckpt)
+
+    from slrzoo.experiments.config import parse_config
+    from slrzoo.experiments.embed import embed
+
+    config = parse_config(settings, default="geometry")
+    if checkpoint and config["model"] != parse_config([], default="geometry")["model"]:
+        raise UserError("--ckpt embeds with that model alone. Drop the model's preset and settings.")
+    embeddings = embed(config, checkpoint, options.executor(args))
+    embeddings.save(args.out)
+    blocks = ", ".join(f"{name} ({block.shape[1]})" for name, block in embeddings.blocks.items())
+    left_out = (
+        f", with {count} unusable clips left out" if (count := len(embeddings.recipe["skipped"])) else ""
+    )
+    print(f"Wrote {len(embeddings.clips)} clips to {args.out}{left_out}. Blocks: {blocks}.")

@@ -1,0 +1,201 @@
+"""Embedding files, and the DataModule that joins several by clip."""
+
+import json
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import torch
+from torch.utils.data import DataLoader, Sampler
+
+from slrzoo.data.batches import Batch
+from slrzoo.data.module import SignData
+from slrzoo.errors import UserError, blaming, check_format, some, unknown
+from slrzoo.io.files import atomic
+from slrzoo.layouts import Layout, get_layout
+
+FORMAT = 1
+MAX_BYTES = 16 * 2**30
+# The clip table's columns. Each is the array of the same name with an s.
+_COLUMNS = ("path", "label", "signer", "split", "start", "end", "content")
+_WEIGHTS = "encoder/"
+
+
+@dataclass
+class Embeddings:
+    """`recipe` says how the blocks were made, and `weights` are those of a trained encoder.
+
+    `clips` has a column `encoder_split`: `train` or `val` where the encoder was fitted on the clip.
+    """
+
+    clips: pd.DataFrame
+    blocks: dict[str, np.ndarray]
+    recipe: dict[str, Any]
+    weights: dict[str, np.ndarray]
+
+    def save(self, path: Path) -> None:
+        arrays: dict[str, Any] = {
+            "format": FORMAT,
+            "blocks": list(self.blocks),
+            "recipe": json.dumps(self.recipe),
+        }
+        for name in (*_COLUMNS, "encoder_split"):
+            arrays[f"{name}s"] = self.clips[name].to_numpy(
+                {"start": float, "end": float, "content": np.int64}.get(name, str)
+            )
+        with atomic(path) as partial, partial.open("wb") as file:
+            np.savez(
+                file, **arrays, **self.blocks, **{_WEIGHTS + name: w for name, w in self.weights.items()}
+            )
+
+    @classmethod
+    def load(cls, path: Path) -> "Embeddings":
+        with blaming(path), np.load(path) as saved:
+            if lacking := [name for name in ("format", "blocks", "recipe", "paths") if name not in saved]:
+                raise UserError(f"it has no {some(lacking)}, so `slrzoo embed` did not write it")
+            check_format("it", saved["format"], FORMAT)
+            if sum(member.file_size for member in saved.zip.infolist()) > MAX_BYTES:
+                raise UserError(f"it holds more than the limit of {MAX_BYTES // 2**30} GB")
+            clips = pd.DataFrame({name: saved[f"{name}s"] for name in (*_COLUMNS, "encoder_split")})
+            blocks = {name: saved[name].astype(np.float32, copy=False) for name in saved["blocks"].tolist()}
+            for name, block in blocks.items():
+                if block.ndim != 2 or len(block) != len(clips):
+                    raise UserError(
+                        f"its block `{name}` is {list(block.shape)}, where it lists {len(clips)} clips"
+                    )
+            weights = {
+                name.removeprefix(_WEIGHTS): saved[name] for name in saved if name.startswith(_WEIGHTS)
+            }
+            return cls(clips, blocks, json.loads(str(saved["recipe"])), weights)
+
+
+def _keys(clips: pd.DataFrame, endings: bool) -> pd.Index:
+    paths = clips["path"] if endings else clips["path"].str.replace(r"\.\w+$", "", regex=True)
+    cuts = [
+        f" from {a} to {b} s" * bool(a == a or b == b)
+        for a, b in zip(clips["start"], clips["end"], strict=True)
+    ]
+    names = paths + pd.Series(cuts, dtype=str)
+    # A manifest may list one clip twice, even under two labels.
+    return pd.Index(list(zip(names, clips["label"], clips.groupby([names, "label"]).cumcount(), strict=True)))
+
+
+def _rows_of(first: pd.DataFrame, other: pd.DataFrame, names: str) -> np.ndarray:
+    """Where `other` has each clip of `first`. `a.mp4` is `a.npz`, so that extracted landmarks join too."""
+    for endings in (True, False):
+        ours, theirs = _keys(first, endings), _keys(other, endings)
+        if not len(odd := ours.symmetric_difference(theirs)):
+            rows = theirs.get_indexer(ours)
+            for column in ("signer", "split"):
+                if (differ := first[column].to_numpy() != other[column].to_numpy()[rows]).any():
+                    raise UserError(f"{names} give {first['path'][differ].iloc[0]} another {column} each.")
+            return rows
+    examples = some([f"{path} as {label}" for path, label, _ in odd], 4)
+    raise UserError(
+        f"{names} hold different clips: only one of them has {examples}. Embed one dataset for both."
+    )
+
+
+class EmbeddedClips(SignData):
+    """The clips of embedding files, whose vectors stand side by side."""
+
+    def __init__(
+        self, files: list[str] | None = None, blocks: list[str] | None = None, **kwargs: Any
+    ) -> None:
+        """
+        Args:
+            files: What `slrzoo embed` wrote.
+            blocks: The blocks to use; by default all.
+        """
+        super().__init__(**kwargs)
+        if not files or self.root:
+            raise UserError("Heads read the files that `slrzoo embed` wrote, and take no --data.root.")
+        self.files, self.blocks = list(map(Path, files)), blocks
+
+    @cached_property
+    def location(self) -> Path:
+        return self.files[0]
+
+    @cached_property
+    def parts(self) -> list[Embeddings]:
+        """The files, each with its rows in the order of the first."""
+        parts = list(map(Embeddings.load, self.files))
+        known = [name for part in parts for name in part.blocks]
+        for name in self.blocks or ():
+            if name not in known:
+                raise unknown("block", name, known)
+        for path, part in zip(self.files, parts, strict=True):
+            rows = _rows_of(parts[0].clips, part.clips, f"{self.location} and {path}")
+            part.clips = part.clips.iloc[rows].reset_index(drop=True)
+            part.blocks = {n: block[rows] for n, block in part.blocks.items() if n in (self.blocks or known)}
+        return parts
+
+    def list_clips(self, root: Path) -> pd.DataFrame:
+        return self.parts[0].clips.drop(columns="encoder_split")
+
+    @cached_property
+    def clips(self) -> pd.DataFrame:
+        return self.listed
+
+    @cached_property
+    def skipped(self) -> pd.DataFrame:
+        return pd.DataFrame(self.parts[0].recipe["skipped"], columns=["path", "reason"])
+
+    @property
+    def synthetic(self) -> bool:
+        return any(part.recipe["synthetic"] for part in self.parts)
+
+    @cached_property
+    def layout(self) -> Layout:
+        first, *others = (get_layout(part.recipe["settings"]["layout"]) for part in self.parts)
+        if differing := [layout for layout in others if layout.points != first.points]:
+            raise UserError(
+                f"The files read layouts {first} and {differing[0]}, which no one clip has both of."
+            )
+        return first
+
+    @property
+    def recipes(self) -> dict[str, Any]:
+        streams: dict[str, Any] = {}
+        for part in self.parts:
+            for name, recipe in part.recipe["settings"]["recipes"].items():
+                if streams.setdefault(name, recipe) != recipe and name != "landmarks":
+                    raise UserError(f"The files made `{name}` with different settings. Give one of them.")
+        encoders = [
+            {key: part.recipe[key] for key in ("class_path", "settings")} | {"blocks": list(part.blocks)}
+            for part in self.parts
+        ]
+        return streams | {"encoders": encoders}
+
+    def fitted_clips(self, split: str) -> pd.DataFrame:
+        by_encoder = np.any([part.clips["encoder_split"] == split for part in self.parts], 0)
+        return self.clips[by_encoder | (self.splits["split"] == split)]
+
+    def refuse_leaks(self) -> None:
+        """A test clip that an encoder was fitted on would be scored on what it memorised."""
+        tested = np.any([self.splitter.split(fold) == "test" for fold in range(len(self.splitter))], 0)
+        for path, part in zip(self.files, self.parts, strict=True):
+            if (leaked := tested & (part.clips["encoder_split"] != "")).any():
+                raise UserError(
+                    f"Protocol `{self.protocol}` would test on {leaked.sum()} clips that the encoder of "
+                    f"{path} was fitted on ({some(part.clips['path'][leaked], 3)}), and score too high. "
+                    "Use the split that the encoder was trained under, or an encoder trained on other clips."
+                )
+
+    @cached_property
+    def vectors(self) -> torch.Tensor:
+        return torch.from_numpy(np.hstack([block for part in self.parts for block in part.blocks.values()]))
+
+    def prepare_streams(self, model: Any) -> dict[str, dict[int, Path]]:
+        return {}
+
+    def loader(
+        self, clips: pd.DataFrame, model: Any = None, sampler: Sampler[int] | None = None
+    ) -> DataLoader[Batch]:
+        rows: Any = clips.index.to_numpy()
+        return DataLoader(
+            rows, self.batch_size, collate_fn=lambda chosen: {"vectors": self.vectors[np.array(chosen)]}
+        )

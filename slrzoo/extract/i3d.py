@@ -1,0 +1,37 @@
+"""The `i3d_rgb` and `i3d_flow` streams: a frozen I3D's features, `[frames / 2, 2048]`."""
+
+import json
+from collections.abc import Iterable, Iterator
+from functools import lru_cache
+from itertools import islice
+
+import numpy as np
+import torch
+
+from slrzoo.extract.recipes import Recipe
+from slrzoo.extract.weights import i3d_net
+from slrzoo.nets.frozen_i3d import FrozenI3D
+
+# A CPU is fastest on one clip, whose activations stay in its cache.
+_BATCH = {"cpu": 1, "cuda": 16}
+
+
+def frozen_net(recipe: Recipe) -> FrozenI3D:
+    return FrozenI3D(i3d_net(recipe["weights"], recipe["video"]["channels"]), recipe["video"]["frames"])
+
+
+@lru_cache(maxsize=2)
+def _ready(recipe: str, device: str) -> FrozenI3D:
+    precision = torch.float16 if device == "cuda" else torch.float32
+    return frozen_net(json.loads(recipe)).to(device, precision, memory_format=torch.channels_last)  # type: ignore[call-overload]
+
+
+def encode(videos: Iterable[np.ndarray], recipe: Recipe) -> Iterator[np.ndarray]:
+    """Each video's features in turn, on a GPU if there is one."""
+    device, videos = "cuda" if torch.cuda.is_available() else "cpu", iter(videos)
+    while batch := list(islice(videos, _BATCH[device])):
+        with torch.random.fork_rng([]):  # building the net must not move a run's random numbers
+            net = _ready(json.dumps(recipe), device)
+        with torch.inference_mode():
+            features = net(torch.stack([torch.from_numpy(video).to(device) for video in batch]))
+        yield from features.cpu().numpy()

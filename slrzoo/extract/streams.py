@@ -1,0 +1,191 @@
+"""The streams that come from a video and its landmarks: their recipes, and their cache."""
+
+import importlib
+import json
+import logging
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import closing
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from slrzoo.errors import ClipError, UserError, blaming, require_range, unknown
+from slrzoo.extract.cache import landmark_entries
+from slrzoo.extract.recipes import RAFT_WEIGHTS, Recipe, complete
+from slrzoo.io.clip import Source, check_bytes
+from slrzoo.io.files import atomic, cache_folder, digest, suffix
+from slrzoo.io.kinds import is_video
+from slrzoo.io.landmarks import read_landmarks
+from slrzoo.io.progress import progress
+from slrzoo.workers import Executor, WorkerDied
+
+log = logging.getLogger(__name__)
+# A stream's version rises whenever its values change, which retires its cache entries.
+VERSIONS = {"rgb": 1, "flow": 1, "i3d_rgb": 1, "i3d_flow": 1, "hand_shape": 1}
+# The streams of a frozen encoder, each with the stream that it encodes.
+FROZEN = {"i3d_rgb": "rgb", "i3d_flow": "flow"}
+_EXTRACTORS = {"rgb": "crops", "flow": "crops", "hand_shape": "hand_shape"}
+
+
+def _extractor(name: str) -> Any:
+    """Imported by name, so that a stream's libraries load only when it is made."""
+    return importlib.import_module(f"slrzoo.extract.{name}")
+
+
+def streams_among(inputs: Iterable[str]) -> list[str]:
+    return [name for name in inputs if name in VERSIONS]
+
+
+def new_recipe(name: str, settings: Mapping[str, Any]) -> Recipe:
+    """The recipe that a model's settings ask for. Where they are silent, the defaults hold."""
+    if name not in VERSIONS:
+        raise unknown("stream", name, ["landmarks", *VERSIONS])
+    recipe: Recipe = {"version": VERSIONS[name]}
+    if name in FROZEN:
+        video = new_recipe(FROZEN[name], settings)
+        return recipe | {
+            "video": video,
+            "weights": _extractor("weights").choose(settings.get("weights", "imagenet")),
+        }
+    if name == "hand_shape":
+        require_range("--model.occlusion", occlusion := settings.get("occlusion", 0.5), 0, 1)
+        return recipe | {"segmentation": settings.get("segmentation", "landmarks"), "occlusion": occlusion}
+    frames, size = settings.get("video_frames", 8), settings.get("video_size", 224)
+    require_range("--model.video_frames", frames, 2, 128)
+    require_range("--model.video_size", size, 32, 512)
+    if frames % 2:
+        raise UserError(f"I3D halves the frames, so --model.video_frames must be even, not {frames}.")
+    recipe |= {"frames": frames, "size": size, "channels": 3 if name == "rgb" else 2}
+    if name == "flow":
+        recipe["method"] = settings.get("flow", "dis")
+    if recipe.get("method") == "raft":
+        if size % 8 or size < 128:
+            raise UserError(f"RAFT needs a --model.video_size of 128 or more in steps of 8, not {size}.")
+        recipe["weights"] = RAFT_WEIGHTS.chosen_hash()
+    return recipe
+
+
+def stream_arrays(name: str, values: np.ndarray, recipe: Recipe) -> dict[str, Any]:
+    """A stream as an `.npz` file holds it."""
+    return {name: values, f"{name}_recipe": json.dumps(recipe, sort_keys=True)}
+
+
+def read_stream(path: Path, name: str) -> np.ndarray:
+    try:
+        with blaming(path), np.load(path) as content:
+            check_bytes(content.zip.getinfo(f"{name}.npy").file_size)
+            return content[name]
+    except ClipError as error:
+        if not path.is_relative_to(cache_folder("streams").absolute()):
+            raise
+        path.unlink(missing_ok=True)
+        raise UserError(f"The cache entry {path} was damaged. Run the command again.") from error
+
+
+def stream_batch(name: str, clips: Sequence[np.ndarray]) -> dict[str, np.ndarray]:
+    """A model's inputs for these clips. Only `hand_shape` varies in length, and is padded."""
+    if name != "hand_shape":
+        return {name: np.stack(clips)}
+    lengths = np.array([len(clip) for clip in clips], np.int64)
+    batch = np.zeros((len(clips), lengths.max(), clips[0].shape[1]), np.float32)
+    for row, clip in zip(batch, clips, strict=True):
+        row[: len(clip)] = clip
+    return {name: batch, f"{name}_lengths": lengths}
+
+
+class _Job(NamedTuple):
+    name: str
+    recipe: Recipe
+    source: Source
+    landmarks: Path
+    entry: Path | None
+
+
+def _write(entry: Path, name: str, values: np.ndarray, recipe: Recipe) -> None:
+    with atomic(entry) as partial:
+        np.savez_compressed(partial, **stream_arrays(name, values, recipe))
+
+
+def _derive(job: _Job) -> np.ndarray | ClipError | None:
+    """In a worker: write the job's entry or, where it has none, give the values."""
+    import cv2
+
+    cv2.setNumThreads(1)  # the workers fill the cores
+    derive = _extractor(_EXTRACTORS[job.name]).derive
+    try:
+        with blaming(job.source.path):
+            values: np.ndarray = derive(job.source, read_landmarks(Source(job.landmarks)), job.recipe)
+    except ClipError as error:
+        return error
+    if job.entry is None:
+        return values
+    _write(job.entry, job.name, values, job.recipe)
+    return None
+
+
+def _make(jobs: dict[Path, _Job], name: str, recipe: Recipe, executor: Executor) -> dict[Path, ClipError]:
+    """Write each entry, and say why where one could not be."""
+    failures, waiting = {}, []
+    video = recipe.get("video", recipe)
+    if video.get("method") == "raft":
+        RAFT_WEIGHTS.fetch(video["weights"])  # here, where the download can be announced
+
+    def derived() -> Iterator[np.ndarray]:
+        with closing(executor.map(_derive, list(jobs.values()))) as outcomes:
+            for entry, outcome in zip(progress(jobs, f"Extracting {name}", "clip"), outcomes, strict=True):
+                if isinstance(outcome, WorkerDied):
+                    outcome = ClipError(jobs[entry].source.path, str(outcome), transient=True)
+                if isinstance(outcome, ClipError):
+                    failures[entry] = outcome
+                elif outcome is not None:
+                    waiting.append(entry)
+                    yield outcome
+
+    # Workers decode and this process encodes, so a GPU gets batches and the videos are never stored.
+    encode: Callable[..., Iterator[np.ndarray]] = (
+        _extractor("i3d").encode if name in FROZEN else lambda videos, _: videos
+    )
+    for features in encode(derived(), recipe):
+        _write(waiting.pop(0), name, features, recipe)
+    return failures
+
+
+def _stored(source: Source, name: str, recipe: Recipe) -> Path | ClipError:
+    """A landmark file that `slrzoo extract --stream` wrote serves in place of its video."""
+    if suffix(source.path) == ".npz" and source[1:] == (None, None):
+        with blaming(source.path), np.load(source.path) as content:
+            if f"{name}_recipe" in content:
+                same = json.loads(str(content[f"{name}_recipe"])) == recipe
+                return (
+                    Path(source.path) if same else ClipError(source.path, f"its `{name}` has other settings")
+                )
+    return ClipError(source.path, f"the stream `{name}` needs a video, and this is a landmark file")
+
+
+def stream_files(
+    name: str, recipes: Mapping[str, Recipe], sources: Sequence[Source], executor: Executor
+) -> list[Path | ClipError]:
+    """For each source, the file that holds its stream, or why it has none. What is lacking is extracted."""
+    recipe = recipes[name]
+    if recipe["version"] > VERSIONS[name]:
+        raise UserError(f"The model reads a newer version of the stream `{name}`. Upgrade slrzoo.")
+    videos = [source for source in sources if is_video(source.path)]
+    parents = landmark_entries(videos, complete(recipes.get("landmarks", {})), executor) if videos else []
+    files: dict[Source, Path | ClipError] = {}
+    jobs: dict[Path, _Job] = {}
+    for source, parent in zip(videos, parents, strict=True):
+        if isinstance(parent, ClipError):
+            files[source] = parent
+            continue
+        key = digest(parent.stem, recipe)
+        files[source] = entry = cache_folder("streams").absolute() / name / key[:2] / f"{key}.npz"
+        if not entry.exists():
+            located = source._replace(path=Path(source.path).absolute())
+            made = (FROZEN[name], recipe["video"]) if name in FROZEN else (name, recipe)
+            jobs[entry] = _Job(*made, located, parent, None if name in FROZEN else entry)
+    if len(jobs) > 1:
+        log.info("Extracting %s from %d of %d videos.", name, len(jobs), len(videos))
+    failures: dict[Any, ClipError] = _make(jobs, name, recipe, executor) if jobs else {}
+    found = (files.get(source) or _stored(source, name, recipe) for source in sources)
+    return [failures.get(file, file) for file in found]

@@ -1,0 +1,39 @@
+"""Drop the columns that say nothing, or nothing new."""
+
+from typing import Self
+
+import numpy as np
+from sklearn.base import BaseEstimator
+from sklearn.feature_selection import SelectorMixin
+
+from slrzoo.errors import UserError
+
+_BLOCK = 1024
+# Rounding keeps a column's copy just under a correlation of 1.
+_COPY = 1 - 1e-5
+
+
+class PearsonFilter(SelectorMixin, BaseEstimator):
+    """Drops constant columns, and the later of each pair with |r| above `threshold`; at 1, only copies."""
+
+    def __init__(self, threshold: float = 0.9) -> None:
+        self.threshold = threshold
+
+    def fit(self, X: np.ndarray, y: object = None) -> Self:
+        self.n_features_in_, varying = X.shape[1], np.flatnonzero(np.ptp(X, axis=0) > 1e-5)
+        if not len(varying):
+            raise UserError(
+                "Every column is the same in all training clips, so there is nothing to learn from."
+            )
+        columns = np.ascontiguousarray((X[:, varying] - X[:, varying].mean(0)).T, np.float32)
+        columns /= np.linalg.norm(columns, axis=1, keepdims=True)
+        self.support_ = np.zeros(X.shape[1], bool)
+        # A block at a time, so that memory grows with the columns and not with their square.
+        for start in range(0, len(columns), _BLOCK):
+            block = slice(start, start + _BLOCK)
+            with_earlier = np.tril(np.abs(columns[block] @ columns[: block.stop].T), start - 1)
+            self.support_[varying[block]] = with_earlier.max(1) <= min(self.threshold, _COPY)
+        return self
+
+    def _get_support_mask(self) -> np.ndarray:
+        return self.support_

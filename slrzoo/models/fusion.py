@@ -1,0 +1,109 @@
+"""Any set of streams, weighed by learned attention."""
+
+from collections.abc import Iterable, Sequence
+from typing import Any, Literal
+
+import torch
+from torch import Tensor, nn
+
+from slrzoo.data.batches import Batch
+from slrzoo.errors import UserError, require_range
+from slrzoo.extract.streams import FROZEN, new_recipe
+from slrzoo.layouts.hand_columns import COLUMNS, GROUPS
+from slrzoo.models.base import Explanations
+from slrzoo.models.landmark import LandmarkModel
+from slrzoo.models.video import VideoModel
+from slrzoo.nets.attention_lstm import AttentionLstmNet
+from slrzoo.nets.conv_transformer import ConvTransformerNet
+from slrzoo.nets.fusion import FusionNet
+from slrzoo.nets.i3d import WIDTH
+from slrzoo.nets.stem import FrameStem
+from slrzoo.transforms.columns import HandColumns
+from slrzoo.transforms.geometry import DEFAULT_BLOCKS, ClipGeometry
+from slrzoo.transforms.pooling import Pooling
+from slrzoo.transforms.timing import within
+
+Stream = Literal["landmarks", "geometry", "i3d_rgb", "i3d_flow", "hand_shape"]
+_BRANCH = 96
+
+
+class Fusion(LandmarkModel, VideoModel):
+    """Each stream is pooled over its own time, so their frame counts need not agree."""
+
+    def __init__(
+        self,
+        streams: Sequence[Stream] = ("landmarks", "i3d_rgb", "i3d_flow"),
+        frozen: bool = True,
+        width: int = 128,
+        stream_dropout: float = 0.4,
+        dropout: float = 0.4,
+        **kwargs: Any,
+    ) -> None:
+        """
+        Args:
+            streams: What to fuse. `landmarks` has a small trained encoder, and `geometry` is fixed.
+            frozen: Read I3D's features from the cache. Otherwise gradients train I3D too.
+            width: Each stream is projected to this many values.
+            stream_dropout: The chance that a training clip loses a stream.
+            dropout: Dropout of each stream's vector.
+        """
+        super().__init__(**kwargs)
+        require_range("The number of --model.streams", len(streams), 1)
+        require_range("--model.width", width, 4)
+        require_range("--model.stream_dropout", stream_dropout, 0, 1)
+        require_range("--model.dropout", dropout, 0, 1)
+        features, skeleton = self.pipeline.features, self.inputs
+        self.videos, self.over_time = (
+            nn.ModuleDict(),
+            Pooling(["mean"], 2 * (self.hparams["video_frames"] >= 4)),
+        )
+        self.sources: dict[str, tuple[str, ...]] = {}
+        widths = {}
+        for stream in streams:
+            if stream in FROZEN:
+                name, self.videos[stream] = self.video_encoder(stream, frozen, self.hparams["mirror"])
+                self.sources[stream], widths[stream] = (name,), WIDTH * self.over_time.factor
+            elif stream == "hand_shape":
+                self.recipes.setdefault(stream, new_recipe(stream, {}))
+                self.columns = HandColumns(GROUPS, 0.2)
+                self.hands = AttentionLstmNet(len(COLUMNS), _BRANCH, 32, True, [_BRANCH], 0.0, "mean")
+                self.sources[stream], widths[stream] = (stream, f"{stream}_lengths"), _BRANCH
+            elif stream == "geometry":
+                self.geometry = ClipGeometry(self.layout, DEFAULT_BLOCKS, Pooling(["std"], 4))
+                self.reads = self.layout
+                self.sources[stream], widths[stream] = skeleton[:2], sum(self.geometry.widths.values())
+            else:
+                stem = FrameStem(features.width, features.hands, features.hand_width, _BRANCH)
+                self.net = nn.Sequential(stem, ConvTransformerNet(_BRANCH, "cc", 9, 4, 0.1))
+                self.sources[stream], widths[stream] = skeleton, _BRANCH
+        self.inputs = tuple(dict.fromkeys(name for names in self.sources.values() for name in names))
+        self.fusion = FusionNet(widths, width, stream_dropout, dropout)
+        self.classifier = nn.Linear(width, len(self.labels))
+
+    def _vector(self, stream: str, values: Tensor, *more: Tensor) -> Tensor:
+        if stream in FROZEN:
+            return self.over_time(self.videos[stream](values))
+        if stream == "hand_shape":
+            valid = within(values, more[0])
+            return self.hands(self.columns(values, valid), valid)[0]
+        if stream == "geometry":
+            return torch.cat(list(self.geometry(values, *more).values()), 1)
+        return super().embed(values, *more)
+
+    def _fuse(self, inputs: Batch) -> tuple[Tensor, Tensor]:
+        vectors = {
+            stream: self._vector(stream, *(inputs[name] for name in names if name in inputs))
+            for stream, names in self.sources.items()
+            if names[0] in inputs
+        }
+        if not vectors:
+            raise UserError(f"The model needs at least one of its inputs: {', '.join(self.inputs)}.")
+        return self.fusion(vectors)
+
+    def embed(self, **inputs: Tensor) -> Tensor:  # type: ignore[override]
+        """A stream whose input is not given is left out."""
+        return self._fuse(inputs)[0]
+
+    def explain(self, batches: Iterable[Batch]) -> Explanations:
+        weights = torch.cat([self._fuse(batch)[1] for batch in batches]).mean(0)
+        return {"Weight of each stream": dict(zip(self.sources, weights.tolist(), strict=True))}
