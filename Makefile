@@ -18,7 +18,7 @@ quickstart: install
 	$(BIN)/slrzoo predict $(RUN)/model.onnx $(RUN)/synthetic/synthetic_3/s4_1.npz --top 3
 
 test: install
-	$(BIN)/pytest --numprocesses auto --maxprocesses 4
+	$(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist loadgroup
 
 lint: install
 	$(BIN)/ruff check .

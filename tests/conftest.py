@@ -24,8 +24,9 @@ def private_environment(tmp_path_factory):
             patch.delenv(name)
         for name in ("SLRZOO_CACHE", "NETRC", *(f"WANDB_{kind}_DIR" for kind in ("CONFIG", "CACHE", "DATA"))):
             patch.setenv(name, str(home / name.lower()))
-        # A test that forgets its local bundle must fail, not download.
-        patch.setenv("SLRZOO_HOLISTIC_MODEL", str(home / "no-bundle.task"))
+        # A test that forgets its local weights must fail, not download.
+        for name in ("HOLISTIC_MODEL", "I3D_WEIGHTS", "RAFT_WEIGHTS"):
+            patch.setenv(f"SLRZOO_{name}", str(home / "no-such-file"))
         patch.setenv("WANDB_BASE_URL", "http://127.0.0.1:9")
         yield
 
@@ -56,6 +57,22 @@ def bundle(real_data):
 @pytest.fixture
 def mediapipe(bundle, monkeypatch):
     monkeypatch.setenv("SLRZOO_HOLISTIC_MODEL", str(bundle))
+
+
+@pytest.fixture(scope="session")
+def resnet_file(tmp_path_factory):
+    """timm's ResNet-50 with random weights."""
+    import timm
+    import torch
+    from safetensors.torch import save_file
+
+    torch.manual_seed(0)
+    state = timm.create_model("resnet50").state_dict()
+    for name, values in state.items():
+        if name.endswith(("bn3.weight", "running_mean", "bias")):
+            values.uniform_(0, 0.2)
+    save_file(state, path := tmp_path_factory.mktemp("resnet") / "model.safetensors")
+    return path
 
 
 @pytest.fixture

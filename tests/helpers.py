@@ -13,10 +13,16 @@ import av
 import numpy as np
 
 from slrzoo.cli import main
+from slrzoo.presets import presets, read_yaml
 
 COMMAND = [sys.executable, "-m", "slrzoo"]
 TINY = ["--data.batch_size", "16", "--data.min_batches", "8", "--trainer.max_epochs", "2"]
 SHORT = ["--config", "gru_small", *TINY]
+LANDMARK_PRESETS = [
+    name
+    for name, path in presets("model").items()
+    if not read_yaml(path)["model"]["class_path"].endswith(("I3D", "Fusion", "AttentionLSTM"))
+]
 
 
 class Output(NamedTuple):

@@ -25,6 +25,8 @@ class GraphedStep:
 
     def __init__(self, model: nn.Module, step: Step, batch: Batch) -> None:
         self.step, self.shapes = step, [values.shape for values in batch.values()]
+        # Recording leaves the parameters' gradient nodes on its own stream, which is harmless.
+        torch.autograd.graph.set_warn_on_accumulate_grad_stream_mismatch(False)
         mixed = torch.is_autocast_enabled("cuda")
         with torch.autocast("cuda", torch.get_autocast_dtype("cuda"), mixed, cache_enabled=False):
             self.replay: Any = torch.cuda.make_graphed_callables(

@@ -10,8 +10,7 @@ import slrzoo
 from slrzoo.data.synthetic import write_synthetic
 from slrzoo.export import network
 from slrzoo.models import SignModel
-from slrzoo.presets import presets
-from tests.helpers import TINY, landmarks, padded
+from tests.helpers import LANDMARK_PRESETS, TINY, landmarks, padded
 
 
 def assert_matches_torch(run, path, clips):
@@ -30,7 +29,7 @@ def assert_matches_torch(run, path, clips):
             assert np.abs(found - expected).max() < 1e-4
 
 
-@pytest.mark.parametrize("preset", presets("model"))
+@pytest.mark.parametrize("preset", LANDMARK_PRESETS)
 def test_every_preset_trains_exports_and_matches(cli, synthetic, tmp_path, preset):
     cli(
         "fit",

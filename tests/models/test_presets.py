@@ -7,8 +7,7 @@ from slrzoo.io.numpy_files import clip_from_array
 from slrzoo.layouts import BUILTIN, HOLISTIC, Layout
 from slrzoo.models import SignModel
 from slrzoo.models.checkpoint import trusted_class
-from slrzoo.presets import presets
-from tests.helpers import padded
+from tests.helpers import LANDMARK_PRESETS, padded
 
 
 def build(preset, layout=HOLISTIC, classes=20):
@@ -59,7 +58,7 @@ def test_recurrent_layers_start_as_in_keras():
     assert (layer.bias_ih_l0 + layer.bias_hh_l0).view(4, -1).mean(1).tolist() == [0, 1, 0, 0]
 
 
-@pytest.mark.parametrize("preset", presets("model"))
+@pytest.mark.parametrize("preset", LANDMARK_PRESETS)
 def test_a_clip_gives_the_same_output_in_any_batch(preset):
     model, random = build(preset), np.random.default_rng(0)
     clips = [random.random((frames, 543, 3)) for frames in (12, 1, 300, 2)]
@@ -71,7 +70,7 @@ def test_a_clip_gives_the_same_output_in_any_batch(preset):
 
 
 @pytest.mark.parametrize("layout", [*BUILTIN.values(), Layout("bare", ("a", "b", "c"), up="z")], ids=str)
-@pytest.mark.parametrize("preset", ["bilstm", "cnn_lstm_paper"])
+@pytest.mark.parametrize("preset", ["conv_transformer", "stgcn", "cnn_lstm_paper"])
 def test_every_layout_trains_even_on_an_empty_clip(preset, layout):
     model = build(preset, layout).train()
     clips = [np.random.default_rng(0).random((9, len(layout), 3)), np.full((4, len(layout), 3), np.nan)]
