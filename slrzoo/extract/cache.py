@@ -3,11 +3,12 @@
 import logging
 from collections.abc import Generator, Iterator, Sequence
 from contextlib import closing
+from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
 from slrzoo.errors import ClipError, blaming
-from slrzoo.extract.recipes import HOLISTIC_BUNDLE, Recipe, engine
+from slrzoo.extract.recipes import Plan, Recipe, engine
 from slrzoo.io.clip import Clip, Source
 from slrzoo.io.files import cache_folder, digest, file_hash
 from slrzoo.io.kinds import IMAGE_SUFFIXES, members
@@ -20,10 +21,10 @@ log = logging.getLogger(__name__)
 
 
 class _Job(NamedTuple):
-    source: Source
+    sources: dict[Path, Source]
     recipe: Recipe
     weights: Path
-    entry: Path
+    device: str
 
 
 def _entry(source: Source, recipe: Recipe) -> Path | ClipError:
@@ -40,20 +41,40 @@ def _entry(source: Source, recipe: Recipe) -> Path | ClipError:
     return cache_folder("landmarks").absolute() / key[:2] / f"{key}.npz"
 
 
-def _extract(job: _Job) -> ClipError | None:
-    from slrzoo.io.video import read_frames
-
-    if job.entry.exists():  # another process was quicker
-        return None
-    with engine(job.recipe).start(job.weights) as tracker:
+def _extract(job: _Job) -> dict[Path, ClipError]:
+    """In a worker: write each entry, and say why where one could not be."""
+    # Another process may have been quicker.
+    entries, failures = [entry for entry in job.sources if not entry.exists()], {}
+    sources = [job.sources[entry] for entry in entries]
+    for number, clip in engine(job.recipe["engine"]).extract(sources, job.recipe, job.weights, job.device):
         try:
-            with blaming(job.source.path):
-                clip = tracker.track(read_frames(job.source, job.recipe["max_side"])).evenly_spaced()
+            if isinstance(clip, ClipError):
+                raise clip
+            with blaming(sources[number].path):
+                clip = replace(clip.evenly_spaced(), recipe=job.recipe)
         except ClipError as error:
-            return error
-    clip.recipe = job.recipe
-    write_npz(job.entry, clip)
-    return None
+            failures[entries[number]] = error
+        else:
+            write_npz(entries[number], clip)
+    return failures
+
+
+def _outcomes(
+    lacking: dict[Path, Source], recipe: Recipe, plan: Plan
+) -> Generator[ClipError | None, None, None]:
+    """For each entry in turn, None once it is written, or why it is not."""
+    items, size = list(lacking.items()), plan.clips_a_job
+    jobs = [
+        _Job(dict(items[n : n + size]), recipe, plan.weights, plan.device) for n in range(0, len(items), size)
+    ]
+    with closing(plan.executor.map(_extract, jobs)) as outcomes:
+        for job, failures in zip(jobs, outcomes, strict=True):
+            if not isinstance(failures, WorkerDied):
+                yield from map(failures.get, job.sources)
+            elif size > 1:  # find the clip that killed it, and spare the others
+                yield from _outcomes(job.sources, recipe, plan._replace(clips_a_job=1))
+            else:
+                yield ClipError("", str(failures), transient=True)
 
 
 def _read_entry(entry: Path, source: Source) -> Clip | ClipError:
@@ -73,14 +94,13 @@ def landmark_entries(
     for source, entry in zip(sources, entries, strict=True):
         if isinstance(entry, Path) and not entry.exists():
             lacking.setdefault(entry, Source(Path(source.path).absolute(), source.start, source.end))
-    jobs = []
-    if lacking:
-        weights = HOLISTIC_BUNDLE.fetch(recipe["weights"]).absolute()
-        jobs = [_Job(source, recipe, weights, entry) for entry, source in lacking.items()]
-        if len(sources) > 1:
-            log.info("Extracting landmarks from %d of %d videos.", len(jobs), len(sources))
-    failures: dict[Path, ClipError | WorkerDied | None] = {}
-    with closing(executor.map(_extract, jobs)) as outcomes:
+    plan = (
+        engine(recipe["engine"]).plan(recipe, len(lacking), executor) if lacking else Plan(Path(), executor)
+    )
+    if lacking and len(sources) > 1:
+        log.info("Extracting landmarks from %d of %d videos, on %s.", len(lacking), len(sources), plan.device)
+    failures: dict[Path, ClipError | None] = {}
+    with closing(_outcomes(lacking, recipe, plan)) as outcomes:
         for source, entry in zip(sources, entries, strict=True):
             if isinstance(entry, ClipError):
                 yield entry
@@ -88,12 +108,7 @@ def landmark_entries(
             if entry in lacking and entry not in failures:
                 failures[entry] = next(outcomes)
             failure = failures.get(entry)
-            if isinstance(failure, ClipError):
-                yield ClipError(source.path, failure.reason, failure.transient)
-            elif failure:
-                yield ClipError(source.path, str(failure), transient=True)
-            else:
-                yield entry
+            yield ClipError(source.path, failure.reason, failure.transient) if failure else entry
 
 
 def video_landmarks(

@@ -1,11 +1,13 @@
 """A recipe says how landmarks are made from video: the engine, its version, weights and settings."""
 
 import importlib
+from pathlib import Path
 from types import ModuleType
-from typing import Any
+from typing import Any, NamedTuple
 
 from slrzoo.errors import UserError, unknown
 from slrzoo.io.downloads import Download
+from slrzoo.workers import Executor
 
 Recipe = dict[str, Any]
 
@@ -23,16 +25,31 @@ RAFT_WEIGHTS = Download(
     "SLRZOO_RAFT_WEIGHTS",
 )
 # An engine's version rises whenever its output changes, which retires its cache entries.
-ENGINE_VERSIONS = {"mediapipe": 1}
+ENGINE_VERSIONS = {"batched": 1, "mediapipe": 1}
 DEFAULT_ENGINE = "mediapipe"
+
+
+class Plan(NamedTuple):
+    """How an engine wants to be run: with which files, by whom, on how many clips a job, and where."""
+
+    weights: Path
+    executor: Executor
+    clips_a_job: int = 1
+    device: str = "cpu"
+
+
+def engine(name: str) -> ModuleType:
+    """A module with `chosen_weights`, `plan` and `extract`."""
+    if name not in ENGINE_VERSIONS:
+        raise unknown("landmark engine", name, ENGINE_VERSIONS)
+    return importlib.import_module(f"slrzoo.extract.{name}")
 
 
 def complete(recipe: Recipe) -> Recipe:
     """What the recipe says of extraction, with today's defaults where it is silent."""
     name = recipe.get("engine", DEFAULT_ENGINE)
     name = DEFAULT_ENGINE if name == "synthetic" else name
-    if name not in ENGINE_VERSIONS:
-        raise unknown("landmark engine", name, ENGINE_VERSIONS)
+    chosen_weights = engine(name).chosen_weights
     if recipe.get("version", 0) > ENGINE_VERSIONS[name]:
         raise UserError(
             f"The model's landmarks come from a newer version of the {name} engine. Upgrade slrzoo."
@@ -40,10 +57,16 @@ def complete(recipe: Recipe) -> Recipe:
     return {
         "engine": name,
         "version": ENGINE_VERSIONS[name],
-        "weights": recipe.get("weights") or HOLISTIC_BUNDLE.chosen_hash(),
+        "weights": recipe.get("weights") or chosen_weights(),
         "max_side": recipe.get("max_side", 1280),
+        **({"face": False} if name == "batched" and recipe.get("face") is False else {}),
     }
 
 
-def engine(recipe: Recipe) -> ModuleType:
-    return importlib.import_module(f"slrzoo.extract.{recipe['engine']}_engine")
+def with_engine(recipe: Recipe, name: str) -> Recipe:
+    """The engines agree, so a model's recipe may be followed by either."""
+    if recipe.get("engine") == name:
+        return recipe
+    return {key: value for key, value in recipe.items() if key not in ("version", "weights")} | {
+        "engine": name
+    }

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 import av
 import numpy as np
+from av.video.reformatter import VideoReformatter
 from PIL import Image, ImageOps
 
 from slrzoo.errors import UserError
@@ -106,6 +107,8 @@ def _video_frames(path: Path, start: float, end: float, max_side: int | None) ->
         if stream.frames and (seconds := _duration(stream)):
             check_frames(stream.frames * (min(end, seconds) - start) / seconds)
         size = scaled = None
+        # Workers fill the cores, and may each hold dozens of videos open.
+        stream.codec_context.thread_count, converter = 1, VideoReformatter()
         for time, frame in _timed(stream, start):
             if time >= end:
                 return
@@ -113,7 +116,8 @@ def _video_frames(path: Path, start: float, end: float, max_side: int | None) ->
                 # Later frames take the first one's size: browsers change it mid-stream.
                 size = size or (round(frame.width * (stream.sample_aspect_ratio or 1)), frame.height)
                 scaled = scaled or _fit(*size, max_side)
-                rgb = frame.reformat(*scaled, "rgb24", interpolation="AREA" if scaled != size else None)
+                method = "AREA" if scaled != size else None
+                rgb = converter.reformat(frame, *scaled, "rgb24", interpolation=method, threads=1)
                 pixels, turned = _upright(rgb.to_ndarray(), frame)
                 yield Frame(time, np.ascontiguousarray(pixels), (size[1], size[0]) if turned else size)
 

@@ -11,6 +11,7 @@ from slrzoo.errors import require_range
 from slrzoo.models.base import SignModel, running_scores
 from slrzoo.models.graphed import GraphedStep
 from slrzoo.transforms.pipeline import FEATURES, Feature, LandmarkPipeline
+from slrzoo.transforms.swap import SwapHands
 
 
 class LandmarkModel(SignModel):
@@ -32,6 +33,7 @@ class LandmarkModel(SignModel):
         drop_parts: float = 0.3,
         mirror_average: bool = True,
         mixup: float = 0.0,
+        swap_hands: float = 0.0,
         **kwargs: Any,
     ) -> None:
         """
@@ -48,11 +50,13 @@ class LandmarkModel(SignModel):
             drop_parts: The chance that a training clip loses the face; it loses the head a sixth as often.
             mirror_average: Outside training, average each clip with its mirror image.
             mixup: The largest share of another clip that is blended into a training clip's features.
+            swap_hands: The chance that a training clip takes the hand shapes of another clip of its sign.
         """
         super().__init__(**kwargs)
         require_range("--model.frames", frames, 2, 1000)
         require_range("--model.time_warp", time_warp, 0, 2)
         require_range("--model.mixup", mixup, 0, 0.5)
+        require_range("--model.swap_hands", swap_hands, 0, 1)
         for name, chance in {"mirror": mirror, "drop_frames": drop_frames, "drop_parts": drop_parts}.items():
             require_range(f"--model.{name}", chance, 0, 1)
         self.pipeline = LandmarkPipeline(
@@ -70,6 +74,9 @@ class LandmarkModel(SignModel):
         )
         self.reads, self.mirror_average = self.pipeline.reads, mirror_average
         self.inputs = ("landmarks", "lengths")
+        shapes = self.pipeline.features
+        swaps = swap_hands and shapes.hands == 2
+        self.swap = SwapHands(len(self.labels), frames, shapes.hand_width, swap_hands) if swaps else None
         self._graphed: GraphedStep | None = None
         if self.pipeline.raw and self.recipes.get("landmarks", {}).get("visibility"):
             self.inputs += ("visibility",)
@@ -97,6 +104,7 @@ class LandmarkModel(SignModel):
             features = self.pipeline.sample(
                 batch["landmarks"], batch["first"], batch["last"], batch.get("visibility")
             )
+        features = self.swap(features, target) if self.swap else features
         if mixup := self.hparams["mixup"]:
             share = mixup * torch.rand(len(target), device=target.device) ** 2
             features = features.lerp(features.roll(1, 0), share[:, None, None])
@@ -117,6 +125,11 @@ class LandmarkModel(SignModel):
             return self._condensed_loss(batch)
         self._graphed = self._graphed or GraphedStep(self, self._condensed_loss, batch)
         return self._graphed(batch)
+
+    def on_train_epoch_start(self) -> None:
+        super().on_train_epoch_start()
+        if self.swap:
+            self.swap.forget()  # so that a resumed run goes on as the first would have
 
     def on_train_end(self) -> None:
         self._graphed = None

@@ -1,16 +1,18 @@
 """The `mediapipe` engine: the Tasks HolisticLandmarker, a frame at a time. It runs in worker processes."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from slrzoo.errors import UserError
-from slrzoo.io.clip import Clip
-from slrzoo.io.video import Frame
+from slrzoo.errors import ClipError, UserError, blaming
+from slrzoo.extract.recipes import HOLISTIC_BUNDLE, Plan, Recipe
+from slrzoo.io.clip import Clip, Source
+from slrzoo.io.video import Frame, read_frames
 from slrzoo.layouts import HOLISTIC
+from slrzoo.workers import Executor
 
 _PARTS = {
     "pose_landmarks": "body",
@@ -52,7 +54,7 @@ class Tracker:
 
 
 @contextmanager
-def start(weights: Path) -> Iterator[Tracker]:
+def _start(weights: Path) -> Iterator[Tracker]:
     """A new tracker. The landmarker keeps state that even a blank frame does not clear, so none is reused."""
     try:
         from mediapipe.tasks.python import BaseOptions, vision
@@ -71,3 +73,25 @@ def start(weights: Path) -> Iterator[Tracker]:
         ) from None
     with landmarker:
         yield Tracker(landmarker)
+
+
+def chosen_weights() -> str:
+    return HOLISTIC_BUNDLE.chosen_hash()
+
+
+def plan(recipe: Recipe, clips: int, executor: Executor) -> Plan:
+    return Plan(HOLISTIC_BUNDLE.fetch(recipe["weights"]).absolute(), executor)
+
+
+def extract(
+    sources: Sequence[Source], recipe: Recipe, weights: Path, device: str
+) -> Iterator[tuple[int, Clip | ClipError]]:
+    for number, source in enumerate(sources):
+        outcome: Clip | ClipError
+        with _start(weights) as tracker:
+            try:
+                with blaming(source.path):
+                    outcome = tracker.track(read_frames(source, recipe["max_side"]))
+            except ClipError as error:
+                outcome = error
+        yield number, outcome
