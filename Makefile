@@ -17,7 +17,12 @@ quickstart: install
 	$(BIN)/slrzoo export $(RUN) --out $(RUN)/model.onnx
 	$(BIN)/slrzoo predict $(RUN)/model.onnx $(RUN)/synthetic/synthetic_3/s4_1.npz --top 3
 
-test: install
+# The tests download nothing, so the batched engine's networks are fetched for them here.
+.venv/networks: | install
+	$(BIN)/python -m pip download mediapipe==0.10.21 --no-deps --only-binary :all: --dest $@ \
+		--platform manylinux_2_28_x86_64 --python-version 3.11 --implementation cp
+
+test: install .venv/networks
 	$(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist loadgroup
 
 lint: install

@@ -8,7 +8,7 @@ import yaml
 
 from slrzoo.errors import UserError, unknown
 
-DEFAULT_MODEL = "bilstm"
+DEFAULT_MODEL = "conv_transformer"
 
 
 def presets(*kinds: str) -> dict[str, Path]:

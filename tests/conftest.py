@@ -25,7 +25,7 @@ def private_environment(tmp_path_factory):
         for name in ("SLRZOO_CACHE", "NETRC", *(f"WANDB_{kind}_DIR" for kind in ("CONFIG", "CACHE", "DATA"))):
             patch.setenv(name, str(home / name.lower()))
         # A test that forgets its local weights must fail, not download.
-        for name in ("HOLISTIC_MODEL", "I3D_WEIGHTS", "RAFT_WEIGHTS"):
+        for name in ("HOLISTIC_MODEL", "MEDIAPIPE_WHEEL", "I3D_WEIGHTS", "RAFT_WEIGHTS"):
             patch.setenv(f"SLRZOO_{name}", str(home / "no-such-file"))
         patch.setenv("WANDB_BASE_URL", "http://127.0.0.1:9")
         yield
@@ -54,8 +54,21 @@ def bundle(real_data):
     return real_data / "models/holistic_landmarker.task"
 
 
+@pytest.fixture(scope="session")
+def wheel():
+    if not (found := sorted(Path(sys.prefix).glob("networks/mediapipe-*.whl"))):
+        pytest.skip("the batched engine's networks are not here; `make test` fetches them")
+    return found[0]
+
+
 @pytest.fixture
-def mediapipe(bundle, monkeypatch):
+def networks(wheel, monkeypatch):
+    monkeypatch.setenv("SLRZOO_MEDIAPIPE_WHEEL", str(wheel))
+
+
+@pytest.fixture
+def mediapipe(bundle, networks, monkeypatch):
+    """Both engines."""
     monkeypatch.setenv("SLRZOO_HOLISTIC_MODEL", str(bundle))
 
 

@@ -65,9 +65,8 @@ def for_each_cpu_second(videos: list[Path]) -> None:
                 clips[title].append(clip.landmarks)
     frames = sum(map(len, clips["mediapipe"]))
     for title, spent in seconds.items():
-        print(
-            f"  {title}: {frames / spent:.1f} frames a CPU-second, {seconds['mediapipe'] / spent:.2f}x{agreement(clips[title], clips['mediapipe'])}"
-        )
+        ratio, parity = seconds["mediapipe"] / spent, agreement(clips[title], clips["mediapipe"])
+        print(f"  {title}: {frames / spent:.1f} frames a CPU-second, {ratio:.2f}x{parity}")
 
 
 def agreement(ours: list[np.ndarray], theirs: list[np.ndarray]) -> str:

@@ -32,9 +32,8 @@ def main() -> None:
     with torch.inference_mode():
         found = torch.cat([geometry(batch["landmarks"], batch["lengths"])["distances"] for batch in batches])
     ours = time.perf_counter() - began
-    print(
-        f"{len(clips)} clips, {torch.get_num_threads()} threads; largest difference {np.abs(found.numpy() - expected).max():.0e}"
-    )
+    difference = np.abs(found.numpy() - expected).max()
+    print(f"{len(clips)} clips, {torch.get_num_threads()} threads; largest difference {difference:.0e}")
     print(f"loop {len(clips) / loop:.0f} clips/s, slrzoo {len(clips) / ours:.0f}: {loop / ours:.1f}x")
 
 

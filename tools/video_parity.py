@@ -17,7 +17,7 @@ from slrzoo.layouts import HOLISTIC
 
 
 def compare(ours: np.ndarray, theirs: np.ndarray) -> dict[str, tuple[float, float]]:
-    """For each part: the median distance at a height of 256 pixels, and the share that agree on being there."""
+    """For each part: the median distance in a frame 256 pixels high, and how often presence agrees."""
     distances = 256 * np.linalg.norm((ours - theirs)[..., :2], axis=2)
     agree = np.isnan(ours[..., 0]) == np.isnan(theirs[..., 0])
     places = {part: HOLISTIC.indices(HOLISTIC.part(part)) for part in ("body", "mouth", "hands")}

@@ -23,7 +23,7 @@ COMMANDS = {
     "heads": "Fit classical models on embeddings, over every fold of a protocol.",
     "extract": "Write the landmarks or other streams of videos, or convert landmark files.",
     "inspect": "Show what is in a dataset and what is wrong with it, or draw one clip.",
-    "list": "Show the presets.",
+    "list": "Show the presets and the pretrained models.",
 }
 
 

@@ -4,17 +4,18 @@ from argparse import ArgumentParser
 from pathlib import Path
 
 from slrzoo.errors import UserError
-from slrzoo.loading import model_file
+from slrzoo.loading import model_file, pretrained
 
 
 def run(parser: ArgumentParser, argv: list[str]) -> None:
-    parser.add_argument("model", metavar="MODEL", help="a run folder or a checkpoint")
+    parser.add_argument("model", metavar="MODEL", help="a run folder, a checkpoint or a pretrained name")
     parser.add_argument(
         "--out", type=Path, metavar="FILE.onnx", help="default: model.onnx beside the checkpoint"
     )
     args = parser.parse_args(argv)
     source = model_file(args.model)
-    out = args.out or source.with_name("model.onnx")
+    shipped = source.with_suffix(".md") in pretrained().values()
+    out = args.out or (Path(f"{source.stem}.onnx") if shipped else source.with_name("model.onnx"))
     if source.suffix.lower() == ".onnx":
         raise UserError(f"{source} is already an ONNX file. Give a run folder or a checkpoint.")
     if out.suffix.lower() != ".onnx":

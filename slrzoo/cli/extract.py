@@ -46,7 +46,8 @@ def run(parser: ArgumentParser, argv: list[str]) -> int:
     )
     parser.add_argument("--out", type=Path, metavar="DIR", required=True, help="gets one file a clip")
     parser.add_argument("--stream", choices=STREAMS, default="landmarks", help="written beside the landmarks")
-    parser.add_argument("--engine", choices=["mediapipe"], help="default: mediapipe")
+    options.add_engine(parser)
+    parser.add_argument("--no-face", action="store_true", help="skip the face, with the batched engine")
     parser.add_argument("--format", choices=["npz", "csv"], default="npz")
     options.add_executor(parser)
     args, settings = options.parse_with_settings(parser, argv)
@@ -55,6 +56,7 @@ def run(parser: ArgumentParser, argv: list[str]) -> int:
 
     from slrzoo.extract.landmarks import LandmarkReader
     from slrzoo.extract.output import output_names, reserve, write_clips
+    from slrzoo.extract.recipes import with_engine
     from slrzoo.io.clip import Source
     from slrzoo.io.kinds import clips_at
     from slrzoo.io.tables import write_frame
@@ -68,7 +70,8 @@ def run(parser: ArgumentParser, argv: list[str]) -> int:
             clip.absolute().name if clip == given else clip.relative_to(given).as_posix()
             for given, clip in clips
         ]
-    recipe = {**reader.recipe, "engine": args.engine} if args.engine else reader.recipe
+    recipe = with_engine(reader.recipe, args.engine) if args.engine else reader.recipe
+    recipe = {**recipe, "face": False} if args.no_face else recipe
     if args.stream != "landmarks" and args.format != "npz":
         raise UserError(f"The stream {args.stream} needs --format npz.")
     stream = options.stream_recipe(args.stream, settings)

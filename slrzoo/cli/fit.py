@@ -18,6 +18,7 @@ _CHOSEN_FOLDER = "SLRZOO_DDP_FOLDER"
 def run(parser: ArgumentParser, argv: list[str]) -> None:
     parser.epilog = SETTINGS
     parser.add_argument("--config", action="append", default=[], help="a preset or a YAML file; may repeat")
+    parser.add_argument("--init", metavar="MODEL", help="fine-tune a run, a checkpoint or a pretrained name")
     parser.add_argument("--data.root", metavar="DIR", help="the dataset")
     parser.add_argument(
         "--out", type=Path, metavar="RUN", help="the run folder (default: a new one under runs/)"
@@ -27,11 +28,12 @@ def run(parser: ArgumentParser, argv: list[str]) -> None:
     options.add_executor(parser)
     args, settings = parser.parse_known_args(argv)
     settings = [f"--config={name}" for name in args.config] + settings
+    settings += [f"--init={args.init}"] * bool(args.init)
     if root := getattr(args, "data.root"):
         settings.append(f"--data.root={root}")
 
     from slrzoo.evaluation.summary import result_lines
-    from slrzoo.experiments.config import check_stored_config, parse_config
+    from slrzoo.experiments.config import check_stored_config, parse_config, skipping_an_unread_face
     from slrzoo.experiments.folder import new_folder
     from slrzoo.experiments.run import fit
 
@@ -43,7 +45,7 @@ def run(parser: ArgumentParser, argv: list[str]) -> None:
         settings.insert(0, f"--config={folder / 'config.yaml'}")
     elif resume and not settings:
         raise UserError(f"{folder} holds no config.yaml, so there is no run to resume.")
-    config = parse_config(settings)
+    config = skipping_an_unread_face(parse_config(settings))
     if folder is None:
         inherited = os.environ.get(_CHOSEN_FOLDER) if os.environ.get("LOCAL_RANK", "0") != "0" else None
         folder = Path(inherited or new_folder(config["name"]))

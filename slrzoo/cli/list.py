@@ -2,6 +2,7 @@
 
 from argparse import ArgumentParser
 
+from slrzoo.loading import pretrained
 from slrzoo.presets import DEFAULT_MODEL, presets, summary
 
 _FOLDERS = {
@@ -15,9 +16,10 @@ _FOLDERS = {
 
 
 def run(parser: ArgumentParser, argv: list[str]) -> None:
-    parser.add_argument("kind", nargs="?", choices=_FOLDERS, help="default: all")
+    kinds = {kind: presets(folder) for kind, folder in _FOLDERS.items()} | {"pretrained": pretrained()}
+    parser.add_argument("kind", nargs="?", choices=kinds, help="default: all")
     chosen = parser.parse_args(argv).kind
-    for kind in [chosen] if chosen else _FOLDERS:
+    for kind in [chosen] if chosen else kinds:
         print(f"{kind}:")
-        for name, path in presets(_FOLDERS[kind]).items():
+        for name, path in kinds[kind].items():
             print(f"  {name:<24}{summary(path)}{' The default.' * (name == DEFAULT_MODEL)}")

@@ -14,6 +14,10 @@ if TYPE_CHECKING:
 DATA_SETTINGS = "A dataset takes any --config preset and --data.NAME setting of `fit`."
 
 
+def add_engine(parser: ArgumentParser) -> None:
+    parser.add_argument("--engine", choices=["batched", "mediapipe"], help="for videos (default: batched)")
+
+
 def add_executor(parser: ArgumentParser) -> None:
     parser.add_argument("--executor", choices=["local", "ray"], default="local", help="where jobs run")
     parser.add_argument("--address", help="a Ray cluster, or `auto` (default: start Ray on this machine)")
@@ -99,7 +103,7 @@ def parse_with_settings(parser: ArgumentParser, argv: list[str]) -> tuple[Namesp
     for argument in arguments:
         argument = "--config" if argument == "-c" else argument
         name = argument.partition("=")[0]
-        if name == "--config" or name.startswith(("--data.", "--model.", "--trainer.")):
+        if name in ("--config", "--init") or name.startswith(("--data.", "--model.", "--trainer.")):
             settings.append(argument if "=" in argument else f"{argument}={next(arguments, '')}")
         else:
             own.append(argument)

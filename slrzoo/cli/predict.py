@@ -5,6 +5,7 @@ import logging
 from argparse import ArgumentParser
 from pathlib import Path
 
+from slrzoo.cli import options
 from slrzoo.errors import ClipError
 from slrzoo.loading import load
 
@@ -12,7 +13,9 @@ log = logging.getLogger(__name__)
 
 
 def run(parser: ArgumentParser, argv: list[str]) -> int:
-    parser.add_argument("model", metavar="MODEL", help="a run folder, a .ckpt or an .onnx file")
+    parser.add_argument(
+        "model", metavar="MODEL", help="a run folder, a .ckpt or .onnx file, or a pretrained name"
+    )
     parser.add_argument(
         "inputs", metavar="INPUT", nargs="+", type=Path, help="a video or landmark file, or a folder of them"
     )
@@ -21,6 +24,7 @@ def run(parser: ArgumentParser, argv: list[str]) -> int:
     )
     parser.add_argument("--json", action="store_true", help="print one JSON object a clip")
     parser.add_argument("--aspect", type=float, help="frame width / height, for landmarks with no frame size")
+    options.add_engine(parser)
     args = parser.parse_intermixed_args(argv)
 
     from slrzoo.io.kinds import clips_at
@@ -28,7 +32,9 @@ def run(parser: ArgumentParser, argv: list[str]) -> int:
     paths = [path for given in args.inputs for path in clips_at(given)]
     top = args.top if args.top is not None else 5 if args.json else 1
     status = 0
-    answers = load(args.model).predict_all(paths, top, args.aspect)
+    model = load(args.model)
+    model.engine = args.engine or model.engine
+    answers = model.predict_all(paths, top, args.aspect)
     fields: dict[str, object]
     for path, answer in zip(paths, answers, strict=True):
         if isinstance(answer, ClipError):

@@ -46,10 +46,9 @@ class Embeddings:
             arrays[f"{name}s"] = self.clips[name].to_numpy(
                 {"start": float, "end": float, "content": np.int64}.get(name, str)
             )
+        arrays |= self.blocks | {_WEIGHTS + name: values for name, values in self.weights.items()}
         with atomic(path) as partial, partial.open("wb") as file:
-            np.savez(
-                file, **arrays, **self.blocks, **{_WEIGHTS + name: w for name, w in self.weights.items()}
-            )
+            np.savez(file, **arrays)
 
     @classmethod
     def load(cls, path: Path) -> "Embeddings":

@@ -59,6 +59,7 @@ class SignData(LightningDataModule):
         columns: dict[str, str] | None = None,
         signer_pattern: str | None = None,
         engine: str = DEFAULT_ENGINE,
+        face: bool | None = None,
         batch_size: int = 64,
         min_batches: int = 0,
         num_workers: int = 0,
@@ -78,7 +79,8 @@ class SignData(LightningDataModule):
             aspect: Frame width / height, for coordinates that are fractions of an unrecorded frame.
             columns: The manifest's names for path, label, signer, split, start and end.
             signer_pattern: A regular expression that finds the signer in each clip's path.
-            engine: What extracts landmarks from videos.
+            engine: What extracts landmarks from videos: batched or mediapipe.
+            face: Whether the batched engine finds the face. `fit` skips it unless the model reads it.
             batch_size: Clips a batch.
             min_batches: An epoch repeats a small training set until it has this many batches.
             num_workers: Processes that assemble batches.
@@ -94,7 +96,7 @@ class SignData(LightningDataModule):
         self._protocol = protocol or ("signer" if test_signers else None)
         self._split_settings = (folds, test_signers, test_fraction, val_fraction, split_seed)
         self._layout = get_layout(layout) if layout else None
-        self._recipe: Recipe = {"engine": engine}
+        self._recipe: Recipe = {"engine": engine, "face": face}
         self.executor: Executor = LocalExecutor()
         self._stream_files: dict[str, dict[int, Any]] = {}
 
@@ -140,6 +142,10 @@ class SignData(LightningDataModule):
         """Read clips as an existing model needs them. Call this before anything is read."""
         self._layout, self._recipe = layout, recipes.get("landmarks", {})
         self.aspect = self.aspect or self._recipe.get("aspect")
+
+    def read_in(self, layout: Layout) -> None:
+        """Map the clips to this layout. Call this before anything is read."""
+        self._layout = layout
 
     @cached_property
     def _videos(self) -> int:

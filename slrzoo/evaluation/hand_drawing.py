@@ -13,7 +13,7 @@ _PANEL, _TRAIL = 384, 6
 
 def _tinted(pixels: np.ndarray, mask: np.ndarray) -> Image.Image:
     """The hands as they are, and the rest dimmed to blue."""
-    image = Image.fromarray(np.where(mask[..., None], pixels, pixels // 4 + np.uint8([0, 10, 60])))
+    image = Image.fromarray(np.where(mask[..., None], pixels, pixels // 4 + np.array([0, 10, 60], np.uint8)))
     scale = _PANEL / max(image.size)
     return image.resize((round(image.width * scale), round(image.height * scale)))
 

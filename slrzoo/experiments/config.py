@@ -1,5 +1,6 @@
 """From a command line and presets to a plain config, and from that to objects."""
 
+import json
 import re
 import warnings
 from collections.abc import Iterator, Sequence
@@ -21,12 +22,14 @@ from pytorch_lightning.strategies import Strategy
 from slrzoo.data import SignData
 from slrzoo.errors import UserError, require_range
 from slrzoo.io.files import write_text
-from slrzoo.models import SignModel
-from slrzoo.models.checkpoint import trusted_class
+from slrzoo.loading import model_file, pretrained
+from slrzoo.models import Classical, SignModel
+from slrzoo.models.checkpoint import read_checkpoint, trusted_class
 from slrzoo.presets import DEFAULT_MODEL, find_config, find_configs, presets, read_yaml
 
 Config = dict[str, Any]
 _TRAINER_DEFAULTS = {"devices": 1, "logger": False, "num_sanity_val_steps": 0, "enable_model_summary": False}
+_FROM_DATA = {"labels", "layout", "recipes", "fitted"}
 _TRAINER_PARTS = (Accelerator, Callback, ClusterEnvironment, LayerSync, Logger, Precision, Profiler, Strategy)
 
 
@@ -34,12 +37,11 @@ def _new_parser() -> LightningArgumentParser:
     parser = LightningArgumentParser(prog="slrzoo fit", exit_on_error=False, description="")
     parser.add_argument("--config", action="config", help="A preset's name or a YAML file; may repeat.")
     parser.add_argument("--name", type=str, default="", help="The model's name in reports and W&B.")
+    parser.add_argument("--init", type=str | None, default=None, help="A model to fine-tune.")
     parser.add_argument("--seed_everything", "--seed", type=int, default=0, help="Seeds weights and batches.")
     parser.add_lightning_class_args(Trainer, "trainer")
     parser.set_defaults({f"trainer.{name}": value for name, value in _TRAINER_DEFAULTS.items()})
-    parser.add_subclass_arguments(
-        SignModel, "model", skip={"labels", "layout", "recipes", "fitted"}, required=True
-    )
+    parser.add_subclass_arguments(SignModel, "model", skip=_FROM_DATA, required=True)
     parser.add_subclass_arguments(SignData, "data", default={"class_path": "slrzoo.data.SignData"})
     return parser
 
@@ -51,9 +53,24 @@ def _split_options(argv: Sequence[str]) -> list[str]:
     return [piece for arg in argv for piece in (arg.split("=", 1) if arg.startswith("--") else [arg])]
 
 
+def _fine_tuning(init: str, keep_model: bool) -> tuple[str, list[str]]:
+    """A name, and options for the model of `init` on a shorter schedule, unless a preset names the model."""
+    checkpoint = read_checkpoint(model_file(init))
+    family = trusted_class(checkpoint["slrzoo"].get("class_path"), SignModel, init)
+    if issubclass(family, Classical):
+        raise UserError(f"{init} is a classical head, which cannot be fine-tuned.")
+    settings = {key: value for key, value in checkpoint["hyper_parameters"].items() if key not in _FROM_DATA}
+    model = {"class_path": checkpoint["slrzoo"]["class_path"], "init_args": settings}
+    return "fine-tuned", [] if keep_model else [
+        f"--model={json.dumps(model)}",
+        f"--config={find_config('fine_tune')}",
+    ]
+
+
 def _resolve(argv: Sequence[str], default: str) -> list[str]:
     """Put presets' files in, the default model among them, ahead of the options that adjust them."""
-    configs, options, name = [], [], None
+    name: str | None = None
+    configs, options = [], []
     arguments = iter(_split_options(argv))
     for argument in arguments:
         if argument in ("--config", "-c"):
@@ -75,6 +92,9 @@ def _resolve(argv: Sequence[str], default: str) -> list[str]:
             options[-1] += f"={argument}"
         else:
             options.append(argument)
+    if "--init" in options[:-1]:
+        own_name, settings = _fine_tuning(options[options.index("--init") + 1], keep_model=name is not None)
+        return [*settings, *(f"--config={path}" for path in configs), f"--name={name or own_name}", *options]
     if name is None and "--model" not in options:
         configs.insert(0, find_config(name := default))
     return [*(f"--config={path}" for path in configs), f"--name={name or 'model'}", *options]
@@ -97,6 +117,8 @@ def parse_config(argv: Sequence[str], default: str = DEFAULT_MODEL) -> Config:
     for key, value in settings.items():
         if isinstance(value, str) and (key == "root" or (key == "layout" and Path(value).is_file())):
             settings[key] = str(Path(value).expanduser().absolute())
+    if config["init"] and Path(config["init"]).exists() and config["init"] not in pretrained():
+        config["init"] = str(Path(config["init"]).absolute())
     return config
 
 
@@ -119,7 +141,7 @@ def _dotted_names(value: object) -> Iterator[str]:
 def check_stored_config(path: Path) -> None:
     """Refuse a run's config.yaml if parsing it would import anything."""
     stored = read_yaml(path)
-    if set(stored) != {"name", "seed_everything", "trainer", "model", "data"} or not all(
+    if set(stored) != {"name", "init", "seed_everything", "trainer", "model", "data"} or not all(
         isinstance(stored[section], dict) for section in ("trainer", "model", "data")
     ):
         raise UserError(f"{path} is not a config that `slrzoo fit` wrote.")
@@ -140,9 +162,15 @@ def build_model(section: Config, data: SignData, labels: list[str] | None = None
     )
 
 
+def skipping_an_unread_face(config: Config) -> Config:
+    parts = config["model"]["init_args"].get("parts")
+    unread = parts and not {"face", "mouth"} & set(parts) and config["data"]["init_args"]["face"] is None
+    return with_data(config, face=False) if unread else config
+
+
 def flat_config(config: Config) -> dict[str, Any]:
     """Settings under their command-line names, such as `model.lr`, alike for every model."""
-    flat = {"name": config["name"], "seed": config["seed_everything"]}
+    flat = {"name": config["name"], "init": config["init"], "seed": config["seed_everything"]}
     for section in ("model", "data"):
         flat[f"{section}.class_path"] = config[section]["class_path"]
         flat |= {f"{section}.{key}": value for key, value in config[section]["init_args"].items()}

@@ -52,8 +52,9 @@ def variants(models: Sequence[str], grid_name: str | None, settings: Sequence[st
     grid_changes = _changes(grid, str(grid_name))
     named = chosen if models or grid.get("models") else []
     asked_for = {model: parse_config([f"--config={model}"])["name"] for model in named}
+    fine_tunes = not named and any(setting.startswith("--init") for setting in settings)
     for model, (variant, changes) in product(chosen, grid_changes.items()):
-        config = parse_config([f"--config={model}", *settings, *as_options(changes)])
+        config = parse_config([*[f"--config={model}"] * (not fine_tunes), *settings, *as_options(changes)])
         if model in asked_for and config["name"] != asked_for[model]:
             raise UserError(f"--config names the model {config['name']}. List the models in --models alone.")
         own = "+".join(path.stem for path in find_configs(model)) if len(chosen) > 1 else config["name"]

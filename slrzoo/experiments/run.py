@@ -24,8 +24,10 @@ from slrzoo.experiments.head_run import fit_head
 from slrzoo.experiments.scoring import batches_for, predict_clips, provenance
 from slrzoo.experiments.tracking import Tracking
 from slrzoo.experiments.trainer import build_trainer, without_advice
+from slrzoo.experiments.transfer import take_weights
 from slrzoo.io.files import write_json
 from slrzoo.io.tables import read_table, write_frame, write_table
+from slrzoo.loading import model_file
 from slrzoo.models import Classical, SignModel
 from slrzoo.presets import read_yaml
 from slrzoo.workers import Executor
@@ -99,9 +101,14 @@ def fit(
                 return finished
         data = build_data(config["data"])
         data.executor = executor or data.executor
+        source = config["init"] and SignModel.load_from_checkpoint(model_file(config["init"]))
+        if source:
+            data.read_in(source.layout)
         seed_everything(config["seed_everything"], verbose=False)
         model = build_model(config["model"], data)
         model.provenance = provenance(config["data"], data)
+        if source:
+            take_weights(model, source, data)
         data.prepare_streams(model)
         recorder = RunRecorder(folder, stop_when)
         trainer = None if isinstance(model, Classical) else build_trainer(config, recorder)

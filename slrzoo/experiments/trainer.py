@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
+import torch
 from pytorch_lightning import Trainer
 from pytorch_lightning.cli import LightningArgumentParser
 from pytorch_lightning.utilities.exceptions import MisconfigurationException
@@ -31,6 +32,19 @@ def _listed(given: Any) -> list[Any]:
     return given if isinstance(given, list) else [given] * (given is not None)
 
 
+def _fastest_precision(accelerator: str) -> str:
+    """bf16 where the hardware computes it. Elsewhere it would be emulated, and slow."""
+    if accelerator in ("auto", "gpu", "cuda") and torch.cuda.is_available():
+        native = torch.cuda.is_bf16_supported(including_emulation=False)
+    else:
+        native = (
+            accelerator in ("auto", "cpu")
+            and not torch.mps.is_available()
+            and torch.cpu._is_avx512_bf16_supported()
+        )
+    return "bf16-mixed" if native else "32-true"
+
+
 def build_trainer(config: Config, recorder: RunRecorder) -> Trainer:
     for name in ("pytorch_lightning", "lightning_fabric"):
         logging.getLogger(name).setLevel(logging.WARNING)
@@ -39,6 +53,7 @@ def build_trainer(config: Config, recorder: RunRecorder) -> Trainer:
         raise UserError(f"--trainer.strategy {arguments['strategy']} cannot write a run folder. Use ddp.")
     if str(arguments["precision"]) in ("64", "64-true", "16-true", "bf16-true"):
         raise UserError("Preprocessing runs in 32 bits. Use --trainer.precision 32, 16-mixed or bf16-mixed.")
+    arguments["precision"] = arguments["precision"] or _fastest_precision(str(arguments["accelerator"]))
     callbacks = [*_listed(arguments["callbacks"]), SeedEachEpoch(config["seed_everything"]), recorder]
     arguments |= {
         "callbacks": callbacks + [EpochBar()] * (arguments["enable_progress_bar"] is not False),

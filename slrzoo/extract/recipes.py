@@ -26,7 +26,7 @@ RAFT_WEIGHTS = Download(
 )
 # An engine's version rises whenever its output changes, which retires its cache entries.
 ENGINE_VERSIONS = {"batched": 1, "mediapipe": 1}
-DEFAULT_ENGINE = "mediapipe"
+DEFAULT_ENGINE = "batched"
 
 
 class Plan(NamedTuple):

@@ -182,8 +182,8 @@ def stream_files(
         files[source] = entry = cache_folder("streams").absolute() / name / key[:2] / f"{key}.npz"
         if not entry.exists():
             located = source._replace(path=Path(source.path).absolute())
-            made = (FROZEN[name], recipe["video"]) if name in FROZEN else (name, recipe)
-            jobs[entry] = _Job(*made, located, parent, None if name in FROZEN else entry)
+            written = None if name in FROZEN else entry
+            jobs[entry] = _Job(FROZEN.get(name, name), recipe.get("video", recipe), located, parent, written)
     if len(jobs) > 1:
         log.info("Extracting %s from %d of %d videos.", name, len(jobs), len(videos))
     failures: dict[Any, ClipError] = _make(jobs, name, recipe, executor) if jobs else {}

@@ -25,7 +25,7 @@ _LEAST_PROBABILITY = 1e-3
 class Neighbours(KNeighborsClassifier):
     def fit(self, X: np.ndarray, y: np.ndarray) -> Self:
         self.n_neighbors: int = min(self.n_neighbors, len(X))
-        return super().fit(X, y)  # type: ignore[no-any-return]
+        return super().fit(X, y)
 
 
 def classifier(name: str, seed: int, threads: int) -> Any:
@@ -59,4 +59,4 @@ class Validated(ClassifierMixin, BaseEstimator):
         return self
 
     def predict_proba(self, X: np.ndarray) -> np.ndarray:
-        return self.best_.predict_proba(X)  # type: ignore[no-any-return]
+        return self.best_.predict_proba(X)

@@ -96,4 +96,4 @@ class Stack(_Ensemble):
         }
 
     def predict_proba(self, X: np.ndarray) -> np.ndarray:
-        return self.final_.predict_proba(self.widen(X))  # type: ignore[no-any-return]
+        return self.final_.predict_proba(self.widen(X))

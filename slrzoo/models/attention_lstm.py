@@ -1,13 +1,13 @@
 """The keypoint and shape attention LSTM."""
 
 from collections.abc import Iterable, Sequence
-from typing import Any, Literal
+from typing import Any, Literal, get_args
 
 import torch
 from torch import Tensor, nn
 
 from slrzoo.data.batches import Batch
-from slrzoo.errors import require_range
+from slrzoo.errors import UserError, require_range
 from slrzoo.extract.streams import new_recipe
 from slrzoo.layouts.hand_columns import COLUMNS, GROUPS
 from slrzoo.models.base import Explanations, SignModel
@@ -27,7 +27,7 @@ class AttentionLSTM(SignModel):
         self,
         segmentation: Literal["landmarks", "skin", "none"] = "landmarks",
         occlusion: float = 0.5,
-        groups: Sequence[Group] = tuple(GROUPS),  # type: ignore[assignment]
+        groups: Sequence[Group] = get_args(Group),
         landmarks: bool = False,
         jitter: float = 0.2,
         stem: int = 128,
@@ -86,22 +86,26 @@ class AttentionLSTM(SignModel):
                 skeleton = self.pipeline(inputs["landmarks"], inputs["lengths"])
             progress = (valid.float().cumsum(1) - 1) / (lengths[:, None] - 1).clamp(min=1)
             features = torch.cat([features, nearest_frames(skeleton, progress * (_LANDMARK_FRAMES - 1))], 2)
-        return *self.net(features, valid), valid
+        vectors, attention = self.net(features, valid)
+        return vectors, attention, valid
 
     def embed(self, **inputs: Tensor) -> Tensor:
         return self._read(inputs)[0]
 
     def penalty(self) -> Tensor | float:
-        weights = [layer.weight_ih_l0 for layer in self.net.layers if self.hparams["l2"]]
-        return self.hparams["l2"] * sum(weight.square().sum() for weight in weights)  # type: ignore[operator]
+        if not self.hparams["l2"]:
+            return 0.0
+        squares = [layer.get_parameter("weight_ih_l0").square().sum() for layer in self.net.layers]
+        return self.hparams["l2"] * torch.stack(squares).sum()
 
     def _selects_at(self) -> int:
-        last = (
-            self.trainer.max_epochs - 1
-            if (self.trainer.max_epochs or 0) > 0
-            else self.hparams["select_after"]
-        )  # type: ignore[operator]
-        return min(self.hparams["select_after"], last) if self.hparams["top_columns"] else -1
+        """The first epoch on the top columns, or -1."""
+        epoch, epochs = self.hparams["select_after"], self.trainer.max_epochs or -1
+        if not self.hparams["top_columns"]:
+            return -1
+        if 0 < epochs <= epoch:
+            raise UserError(f"--model.select_after ({epoch}) must be under --trainer.max_epochs ({epochs}).")
+        return epoch
 
     def on_train_epoch_start(self) -> None:
         super().on_train_epoch_start()

@@ -134,7 +134,7 @@ class Classical(FixedEncoder):
             return {"vectors": batch["vectors"]}
         if not self.encoders:
             return super().embed_blocks(batch)
-        blocks = {}
+        blocks: dict[str, Tensor] = {}
         for number, described in enumerate(self.recipes["encoders"]):
             own = self.encoders[number].embed_blocks(batch)  # type: ignore[operator]
             blocks |= {f"{name}_{number}": own[name] for name in described["blocks"] if name in own}

@@ -58,7 +58,7 @@ class Fusion(LandmarkModel, VideoModel):
             Pooling(["mean"], 2 * (self.hparams["video_frames"] >= 4)),
         )
         self.sources: dict[str, tuple[str, ...]] = {}
-        widths = {}
+        widths: dict[str, int] = {}
         for stream in streams:
             if stream in FROZEN:
                 name, self.videos[stream] = self.video_encoder(stream, frozen, self.hparams["mirror"])

@@ -38,4 +38,4 @@ class GraphedStep:
     def __call__(self, batch: Batch) -> tuple[Tensor, Tensor]:
         if [values.shape for values in batch.values()] != self.shapes:
             return self.step(batch)
-        return self.replay(*batch.values())  # type: ignore[no-any-return]
+        return self.replay(*batch.values())

@@ -59,7 +59,8 @@ class AttentionLstmNet(nn.Module):
         pooling: str,
     ) -> None:
         super().__init__()
-        self.stem, width = (SlotStem(width, stem), stem) if stem else (nn.Identity(), width)
+        self.stem = SlotStem(width, stem) if stem else nn.Identity()
+        width = stem or width
         self.attention = TemporalAttention(width, attention) if attention else None
         self.layers, self.dropout = nn.ModuleList(), nn.Dropout(dropout)
         for size in units:

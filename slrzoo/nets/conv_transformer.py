@@ -67,5 +67,5 @@ class ConvTransformerNet(nn.Sequential):
             nn.LayerNorm(width),
         )
 
-    def forward(self, sequence: Tensor) -> Tensor:  # type: ignore[override]
+    def forward(self, sequence: Tensor) -> Tensor:
         return super().forward(sequence).mean(1)

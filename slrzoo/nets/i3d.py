@@ -73,7 +73,7 @@ class I3DNet(nn.Module):
         for layer in self.modules():
             # Zeros before the first frame would make a still video flicker to a 2D network's weights.
             if inflated and isinstance(layer, nn.Conv3d) and layer.kernel_size[0] > 1:
-                layer.padding = (0, *layer.padding[1:])  # type: ignore[assignment]
+                layer.padding = (0, *layer.padding[1:])
                 layer.register_forward_pre_hook(_pad_by_repetition)
 
     def load_pretrained(self, state: Mapping[str, Tensor]) -> None:

@@ -9,6 +9,7 @@ import numpy as np
 
 from slrzoo.errors import ClipError, UserError, blaming, require_range, some
 from slrzoo.extract.landmarks import LandmarkReader
+from slrzoo.extract.recipes import DEFAULT_ENGINE, with_engine
 from slrzoo.extract.streams import read_stream, stream_batch, stream_files, streams_among
 from slrzoo.io.clip import Clip, Source
 from slrzoo.io.numpy_files import clip_from_array
@@ -30,14 +31,14 @@ class Recognizer(ABC):
         self, labels: Sequence[str], layout: Layout, recipes: dict[str, Any], inputs: Sequence[str]
     ) -> None:
         self.labels, self.layout, self.recipes, self.inputs = list(labels), layout, recipes, tuple(inputs)
-        self.streams = streams_among(inputs)
+        self.streams, self.engine = streams_among(inputs), DEFAULT_ENGINE
 
     @abstractmethod
     def probabilities(self, **inputs: np.ndarray) -> np.ndarray:
         """`[batch, classes]` from the `inputs` by name, such as padded `landmarks` and their `lengths`."""
 
     def _reader(self, aspect: float | None) -> LandmarkReader:
-        recipe = self.recipes.get("landmarks", {})
+        recipe = with_engine(self.recipes.get("landmarks", {}), self.engine)
         return LandmarkReader(self.layout, aspect or recipe.get("aspect"), recipe)
 
     def predict(self, clip: str | Path | np.ndarray, top: int = 5, aspect: float | None = None) -> Prediction:
@@ -61,7 +62,8 @@ class Recognizer(ABC):
     ) -> Iterator[Prediction | ClipError]:
         """For each file in turn, its prediction or why it has none."""
         sources, reader = [Source(path) for path in paths], self._reader(aspect)
-        streams = [stream_files(name, self.recipes, sources, reader.executor) for name in self.streams]
+        recipes = {**self.recipes, "landmarks": reader.recipe}
+        streams = [stream_files(name, recipes, sources, reader.executor) for name in self.streams]
         for clip, *files in zip(reader.read_all(sources), *streams, strict=True):
             failure = next((found for found in (clip, *files) if isinstance(found, ClipError)), None)
             yield failure or self._predict(clip, dict(zip(self.streams, files, strict=True)), top)

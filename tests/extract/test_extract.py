@@ -42,9 +42,14 @@ def short_cuts(video, tmp_path):
     return write_rows(tmp_path / "data/manifest.csv", cuts).parent
 
 
-def test_landmarks_match_the_reference_and_the_terminal_stays_quiet(video, real_data, tmp_path, empty_cache):
+@pytest.mark.parametrize("engine", ["batched", "mediapipe"])
+def test_landmarks_match_the_reference_and_the_terminal_stays_quiet(
+    video, real_data, tmp_path, empty_cache, engine
+):
     done = subprocess.run(
-        [*COMMAND, "extract", video, "--out", tmp_path / "out"], capture_output=True, text=True
+        [*COMMAND, "extract", video, "--engine", engine, "--out", tmp_path / "out"],
+        capture_output=True,
+        text=True,
     )
     assert done.returncode == 0, done.stderr
     assert not any(noise in done.stderr for noise in ("W0000", "I0000", "XNNPACK", "absl", "Warning"))
@@ -81,7 +86,7 @@ def test_fit_test_and_predict_take_videos_and_extract_once(
     (root / "01/train/0071/empty.mp4").touch()
     (root / "01/train/0071/page.mp4").write_text("<!DOCTYPE html><html>Not found</html>")
     encode(root / "01/test/0072/blank.mp4", numbered(3))
-    arguments = ["fit", "--config", "karsl100", *SHORT, "--data.root", root]
+    arguments = ["fit", "--config", "karsl100", *SHORT, "--data.root", root, "--data.engine", "mediapipe"]
 
     out, err = cli(*arguments, "--out", tmp_path / "run")
     for cause in (
@@ -101,10 +106,12 @@ def test_fit_test_and_predict_take_videos_and_extract_once(
     monkeypatch.setenv("SLRZOO_HOLISTIC_MODEL", str(tmp_path / "other.task"))
     shutil.rmtree(empty_cache / "landmarks")
     row = rows(tmp_path / "run/predictions.csv")[0]
-    (answer,) = cli("predict", tmp_path / "run", root / row["path"], "--json").json
+    predict = ["predict", tmp_path / "run", root / row["path"], "--json"]
+    (answer,) = cli(*predict, "--engine", "mediapipe").json
     assert answer["confidence"] == pytest.approx(float(row["confidence"]), abs=1e-4)
     shutil.rmtree(empty_cache)
-    assert "trained with the MediaPipe" in cli.error("predict", tmp_path / "run", root / row["path"])
+    assert "trained with the MediaPipe" in cli.error(*predict, "--engine", "mediapipe")
+    assert cli(*predict).json[0]["confidence"] == pytest.approx(answer["confidence"], abs=0.1)
 
 
 def test_a_blank_video_gets_no_label(cli, exported, tmp_path):
@@ -171,7 +178,15 @@ def test_the_cache_follows_content_cut_and_settings(video, tmp_path, empty_cache
 def test_a_missing_library_or_bundle_gives_one_message(cli, video, tmp_path, empty_cache, monkeypatch):
     (tmp_path / "mediapipe.py").write_text("raise OSError('libEGL.so.1: cannot open shared object file')")
     environment = {**os.environ, "PYTHONPATH": str(tmp_path)}
-    arguments = ["extract", video, video.with_name("00634.mp4"), "--out", tmp_path / "out"]
+    arguments = [
+        "extract",
+        video,
+        video.with_name("00634.mp4"),
+        "--engine",
+        "mediapipe",
+        "--out",
+        tmp_path / "out",
+    ]
     done = subprocess.run([*COMMAND, *arguments], env=environment, capture_output=True, text=True)
     assert (done.returncode, done.stderr.count("apt-get install libegl1")) == (
         2,

@@ -98,7 +98,8 @@ def test_a_moved_patch_at_any_resolution(scale):
     # In frame heights and seconds: the region follows the patch, so its own coordinates would show nothing.
     expected = [0.15, -0.075, 1, -0.5, 5, -2.5, 0, 0]
     for name in DETECTORS:
-        assert len(points := tracked(last, name)) > 10
+        points = tracked(last, name)
+        assert len(points) > 10
         np.testing.assert_allclose(np.median(points, 0), expected, atol=0.02)
     np.testing.assert_allclose(last.values[COLUMNS.index("centroid_dx") :][:8], expected, atol=0.02)
 

@@ -24,7 +24,7 @@ def _dense(values: np.ndarray, tensor: Any) -> np.ndarray:
 
     def listed(kind: int, table: Any) -> np.ndarray:
         (vector := vectors[kind]()).Init(table.Bytes, table.Pos)
-        return vector.ValuesAsNumpy().astype(int)  # type: ignore[no-any-return]
+        return vector.ValuesAsNumpy().astype(int)
 
     places = np.zeros(1, int)
     for axis, size in enumerate(shape):
@@ -51,12 +51,12 @@ class _Converter:
         self.weights: list[onnx.TensorProto] = []
 
     def shape(self, tensor: int) -> list[int]:
-        return self.graph.Tensors(tensor).ShapeAsNumpy().tolist()  # type: ignore[no-any-return]
+        return self.graph.Tensors(tensor).ShapeAsNumpy().tolist()
 
     def kind(self, tensor: int) -> str:
         return tflite.opcode2name(
             self.model.OperatorCodes(self.makers[tensor].OpcodeIndex()).BuiltinCode()
-        ).lower()  # type: ignore[no-any-return]
+        ).lower()
 
     def constant(self, number: int) -> np.ndarray:
         if number in self.makers:  # DEQUANTIZE or DENSIFY
@@ -87,9 +87,7 @@ class _Converter:
             name = getattr(self, self.kind(tensor))(
                 *operator.InputsAsNumpy().tolist(), options=options, out=tensor
             )
-            activation = (
-                options.FusedActivationFunction() if hasattr(options, "FusedActivationFunction") else 0
-            )  # type: ignore[union-attr]
+            activation = getattr(options, "FusedActivationFunction", int)()
             if activation == tflite.ActivationFunctionType.RELU6:
                 name = self.node("Clip", name, np.array(0, np.float32), np.array(6, np.float32))
             elif activation == tflite.ActivationFunctionType.RELU:

@@ -12,8 +12,7 @@ from slrzoo.extract.batched.networks import NETWORKS
 
 # Importing OpenVINO's model converter reports to its makers. The runtime does without it.
 sys.modules.setdefault("openvino.tools.ovc", None)  # type: ignore[arg-type]
-import openvino
-from openvino.preprocess import PrePostProcessor
+import openvino  # noqa: E402
 
 
 class CpuBackend:
@@ -33,7 +32,7 @@ class CpuBackend:
         if network not in self.requests:
             model, side = self.core.read_model(self.folder / f"{network}.onnx"), NETWORKS[network].side
             model.reshape([1, 3, side, side])
-            steps = PrePostProcessor(model)
+            steps = openvino.preprocess.PrePostProcessor(model)
             steps.input().tensor().set_element_type(openvino.Type.u8).set_layout(openvino.Layout("NHWC"))
             steps.input().model().set_layout(openvino.Layout("NCHW"))
             self.requests[network] = self.core.compile_model(

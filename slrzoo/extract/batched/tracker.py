@@ -74,7 +74,7 @@ class Tracker:
     def _points(
         self, network: str, frames: np.ndarray, crops: np.ndarray, shape: tuple[int, int], least: float = 0
     ) -> np.ndarray:
-        """`[n, *shape]` in the frames' pixels, where a detector finds any or the presence is above `least`."""
+        """`[n, *shape]` in the frames' pixels, where they are detected or their presence passes `least`."""
         points, side = np.full((len(crops), *shape), np.nan), NETWORKS[network].side
         rows, outputs = self._run(network, frames, crops)
         if NETWORKS[network].detector and outputs:

@@ -26,7 +26,7 @@ def detector(name: str) -> cv2.Feature2D:
         "sift": lambda: cv2.SIFT.create(SLOTS),
         "brisk": lambda: cv2.xfeatures2d.BRISK.create(),
     }
-    return create[name]()  # type: ignore[no-any-return]
+    return create[name]()
 
 
 def detect(name: str, region: Region, windows: list[tuple[slice, slice]]) -> Keypoints:
@@ -36,7 +36,7 @@ def detect(name: str, region: Region, windows: list[tuple[slice, slice]]) -> Key
     for down, across in windows:
         found, described = detector(name).detectAndCompute(region.grey[down, across][::step, ::step], None)
         if len(found):
-            places = step * cv2.KeyPoint.convert(found) + np.array([across.start, down.start])
+            places = step * np.array(cv2.KeyPoint.convert(found)) + np.array([across.start, down.start])
             rows.append(np.column_stack([places, [(point.angle, point.response) for point in found]]))
             descriptors.append(described)
     table = np.concatenate(rows)

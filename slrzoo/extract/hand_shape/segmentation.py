@@ -19,7 +19,7 @@ def largest_components(mask: np.ndarray) -> np.ndarray:
     count, labels, stats, _ = cv2.connectedComponentsWithStats(mask)
     areas, kept = stats[1:, cv2.CC_STAT_AREA], np.zeros(count, np.uint8)
     kept[[1 + n for n in np.argsort(-areas)[:2] if areas[n] >= SMALLEST_SHARE * mask.size]] = 1
-    return kept[labels]
+    return kept[labels]  # type: ignore[index]
 
 
 def skin_mask(pixels: np.ndarray, points: np.ndarray, layout: Layout) -> np.ndarray:
@@ -52,8 +52,8 @@ class SignerSkin:
 
     def __call__(self, pixels: np.ndarray, points: np.ndarray) -> np.ndarray:
         bones, near = np.zeros((2, *pixels.shape[:2]), np.uint8)
-        for places, joined in self.hands:
-            if not np.isfinite(hand := points[places]).all():
+        for own, joined in self.hands:
+            if not np.isfinite(hand := points[own]).all():
                 continue
             size = float(np.linalg.norm(hand[:, None] - hand, axis=2).max())
             corners = hand.round().clip(-1e4, 1e4).astype(np.int32)

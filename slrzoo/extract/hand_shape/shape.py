@@ -46,7 +46,7 @@ def shape_values(mask: np.ndarray, contours: list[np.ndarray]) -> np.ndarray:
     box = mask[y : y + height, x : x + width]
     area = cv2.countNonZero(box)
     symmetries = [cv2.countNonZero(box & cv2.flip(box, axis)) / area for axis in (1, 0)]  # eq. 35
-    off_hull = cv2.polylines(np.ones_like(box), [hull(contours) - np.int32([x, y])], True, (0,))  # type: ignore[arg-type]
+    off_hull = cv2.polylines(np.ones_like(box), [hull(contours) - np.array([x, y], np.int32)], True, (0,))
     convexity = cv2.mean(cv2.distanceTransform(off_hull, cv2.DIST_L2, cv2.DIST_MASK_5), box)[0]  # eq. 36
     shares = tangent_histogram(contours)
     uniqueness = -shares[shares > 0] @ np.log2(shares[shares > 0])  # eq. 37

@@ -1,0 +1,1 @@
+"""Pretrained models, each with a card."""
