@@ -25,7 +25,7 @@ from slrzoo.data.splits import Splitter, default_protocol
 from slrzoo.data.store import LandmarkStore
 from slrzoo.errors import ClipError, UserError, require_range, some
 from slrzoo.extract.landmarks import LandmarkReader, usual_layout
-from slrzoo.extract.recipes import DEFAULT_ENGINE, Recipe, complete
+from slrzoo.extract.recipes import DEFAULT_ENGINE, Recipe, complete, with_engine
 from slrzoo.extract.streams import stream_files, streams_among
 from slrzoo.io.clip import Source
 from slrzoo.io.files import digest, natural_order
@@ -58,7 +58,7 @@ class SignData(LightningDataModule):
         aspect: float | None = None,
         columns: dict[str, str] | None = None,
         signer_pattern: str | None = None,
-        engine: str = DEFAULT_ENGINE,
+        engine: str | None = None,
         face: bool | None = None,
         batch_size: int = 64,
         min_batches: int = 0,
@@ -79,7 +79,7 @@ class SignData(LightningDataModule):
             aspect: Frame width / height, for coordinates that are fractions of an unrecorded frame.
             columns: The manifest's names for path, label, signer, split, start and end.
             signer_pattern: A regular expression that finds the signer in each clip's path.
-            engine: What extracts landmarks from videos: batched or mediapipe.
+            engine: What extracts landmarks from videos: batched (the default) or mediapipe.
             face: Whether the batched engine finds the face. `fit` skips it unless the model reads it.
             batch_size: Clips a batch.
             min_batches: An epoch repeats a small training set until it has this many batches.
@@ -96,7 +96,8 @@ class SignData(LightningDataModule):
         self._protocol = protocol or ("signer" if test_signers else None)
         self._split_settings = (folds, test_signers, test_fraction, val_fraction, split_seed)
         self._layout = get_layout(layout) if layout else None
-        self._recipe: Recipe = {"engine": engine, "face": face}
+        self._engine = engine
+        self._recipe: Recipe = {"engine": engine or DEFAULT_ENGINE, "face": face}
         self.executor: Executor = LocalExecutor()
         self._stream_files: dict[str, dict[int, Any]] = {}
 
@@ -141,6 +142,8 @@ class SignData(LightningDataModule):
     def read_for(self, layout: Layout, recipes: dict[str, Any]) -> None:
         """Read clips as an existing model needs them. Call this before anything is read."""
         self._layout, self._recipe = layout, recipes.get("landmarks", {})
+        if self._engine:
+            self._recipe = with_engine(self._recipe, self._engine)
         self.aspect = self.aspect or self._recipe.get("aspect")
 
     def read_in(self, layout: Layout) -> None:

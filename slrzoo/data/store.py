@@ -18,7 +18,7 @@ from slrzoo.io.files import atomic, cache_folder, digest, file_stamp
 from slrzoo.io.progress import progress
 
 # Raise this when the store's form, or what any reader returns, changes.
-VERSION = 1
+VERSION = 2
 _CHANNELS = {"landmarks": 3, "visibility": 1}
 
 
@@ -124,7 +124,9 @@ def _pack(stem: Path, clips: Iterable[Clip | ClipError]) -> None:
             if clip.visibility is not None:
                 placed["visibility"][row] = _append(file, clip.visibility[..., None])[:2]
             lengths.append(len(clip.landmarks))
-            contents.append(int.from_bytes(hashlib.sha256(packed).digest()[:8], signed=True))
+            contents.append(
+                int.from_bytes(hashlib.sha256(clip.origin.encode() or packed).digest()[:8], signed=True)
+            )
             if clip.recipe not in recipes:
                 recipes.append(clip.recipe)
 

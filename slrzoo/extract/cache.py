@@ -27,17 +27,19 @@ class _Job(NamedTuple):
     device: str
 
 
+def _content(source: Source) -> tuple[list[str], float | None, float | None]:
+    path = Path(source.path)
+    files = members(path, IMAGE_SUFFIXES) if path.is_dir() else [path]
+    return list(map(file_hash, files)), source.start, source.end
+
+
 def _entry(source: Source, recipe: Recipe) -> Path | ClipError:
     """By content, so that a moved or copied video is not extracted again."""
     try:
         with blaming(source.path):
-            path = Path(source.path)
-            content = [
-                file_hash(file) for file in (members(path, IMAGE_SUFFIXES) if path.is_dir() else [path])
-            ]
+            key = digest(*_content(source), recipe)
     except ClipError as error:
         return error
-    key = digest(content, source.start, source.end, recipe)
     return cache_folder("landmarks").absolute() / key[:2] / f"{key}.npz"
 
 
@@ -51,7 +53,9 @@ def _extract(job: _Job) -> dict[Path, ClipError]:
             if isinstance(clip, ClipError):
                 raise clip
             with blaming(sources[number].path):
-                clip = replace(clip.evenly_spaced(), recipe=job.recipe)
+                clip = replace(
+                    clip.evenly_spaced(), recipe=job.recipe, origin=digest(*_content(sources[number]))
+                )
         except ClipError as error:
             failures[entries[number]] = error
         else:

@@ -57,6 +57,8 @@ class Clip:
     visibility: np.ndarray | None = None
     frame_size: tuple[int, int] | None = None
     recipe: dict[str, Any] = field(default_factory=dict)
+    # Stands for the video and cut, which stay the same clip whichever engine or device extracts them.
+    origin: str = ""
 
     def __post_init__(self) -> None:
         shape, kind = self.landmarks.shape, self.landmarks.dtype
@@ -116,7 +118,9 @@ class Clip:
         kept = (self.times >= (start or 0) - 1e-6) & (self.times < (np.inf if end is None else end) - 1e-6)
         if not kept.any():
             raise UserError(f"no frame lies between start {start} and end {end} (seconds)")
-        return self.frames(kept, self.times[kept])
+        return replace(
+            self.frames(kept, self.times[kept]), origin=self.origin and f"{self.origin} {start} {end}"
+        )
 
     def own_layout(self, assumed: Layout | None = None) -> Layout:
         """The layout that the file names, else `assumed` if it fits, else the one built-in that does."""

@@ -61,6 +61,7 @@ def read_numpy(path: Path) -> Clip:
             visibility=content.get("visibility"),
             frame_size=None if size is None else (int(size[0]), int(size[1])),
             recipe=json.loads(str(content.get("recipe", "{}"))),
+            origin=str(content.get("origin", "")),
         )
 
 
@@ -78,6 +79,7 @@ def write_npz(path: Path, clip: Clip, **streams: Any) -> None:
         "times": clip.times,
         "visibility": clip.visibility,
         "frame_size": clip.frame_size,
+        "origin": clip.origin or None,
         **streams,
     }
     save = np.savez_compressed if streams else np.savez

@@ -100,6 +100,9 @@ def test_fit_test_and_predict_take_videos_and_extract_once(
     assert "Extracting" not in cli(*arguments, "--out", tmp_path / "again").err
     assert cli("test", tmp_path / "run", "--json").json[0]["test"] == metrics(tmp_path / "run")["test"]
 
+    other = ["--config", "karsl100", "--data.root", root, "--data.engine", "batched", "--json"]
+    assert cli("test", tmp_path / "run", *other).json[0]["protocol"] == "official"  # it knows its clips still
+
     # The recipe, not today's setting, chooses the weights.
     assert slrzoo.load(tmp_path / "run").recipes["landmarks"]["weights"] == file_hash(bundle)
     (tmp_path / "other.task").write_text("other")

@@ -1,0 +1,78 @@
+"""What makes landmark training fast and general: condensed clips, swapped hands, the graph."""
+
+import numpy as np
+import pytest
+import torch
+
+from slrzoo.data import module
+from slrzoo.layouts import HOLISTIC, Layout
+from slrzoo.models import ConvTransformer
+from slrzoo.nets.stgcn import adjacency
+from slrzoo.transforms.pipeline import LandmarkPipeline
+from slrzoo.transforms.swap import SwapHands
+from tests.helpers import SHORT, landmarks, metrics, padded
+
+
+def test_condensing_keeps_what_the_model_would_read(synthetic):
+    clips = [landmarks(path) for path in sorted(synthetic.glob("*/s[14]_1.npz"))]
+    batch = list(map(torch.from_numpy, padded([*clips, clips[0][:1]])))
+    pipeline = LandmarkPipeline(HOLISTIC, frames=32).eval()
+    condensed = pipeline.condense(*batch)
+    assert condensed["landmarks"].shape == (9, 64, len(pipeline.reads), 3)
+    torch.testing.assert_close(pipeline.sample(**condensed), pipeline(*batch), atol=1e-3, rtol=0)
+
+
+def test_a_long_clip_is_thinned_evenly():
+    clip = torch.arange(1.0, 302)[None, :, None, None].expand(1, -1, 543, 3)
+    condensed = LandmarkPipeline(HOLISTIC, frames=2, trim=False).condense(clip, torch.tensor([301]))
+    assert condensed["landmarks"][0, :, 0, 0].tolist() == [1, 101, 201, 301] and condensed["last"] == 3
+
+
+def test_clips_that_do_not_fit_in_memory_train_alike(cli, synthetic, tmp_path, monkeypatch):
+    cli("fit", *SHORT, "--data.root", synthetic, "--out", tmp_path / "held")
+    monkeypatch.setattr(module, "HELD_BYTES", 0)
+    cli("fit", *SHORT, "--data.root", synthetic, "--out", tmp_path / "streamed")
+    assert metrics(tmp_path / "held")["test"]["log_loss"] == pytest.approx(
+        metrics(tmp_path / "streamed")["test"]["log_loss"], abs=1e-3
+    )
+
+
+def test_hands_come_from_the_same_sign_and_stay_on_their_side():
+    swap = SwapHands(classes=3, frames=1, hand_width=1, chance=1.0)
+    first = torch.tensor([[[9.0, 1, 0]], [[9, 0, 2]]])
+    assert swap(first, torch.tensor([0, 1])).tolist() == first.tolist()
+    second = swap(torch.tensor([[[7.0, 0, 5]], [[7, 0, 6]], [[7, 8, 0]]]), torch.tensor([0, 1, 2]))
+    assert second.tolist() == [[[7, 0, 1]], [[7, 0, 2]], [[7, 8, 0]]]
+
+
+def test_the_graph_of_an_arm_by_hand():
+    itself, parents, children = adjacency(
+        Layout("arm", ("wrist", "a", "b"), bones=(("wrist", "a"), ("wrist", "b")))
+    )
+    np.testing.assert_array_equal(itself, np.eye(3))
+    assert parents.tolist() == [[0, 0, 0], [1, 0, 0], [1, 0, 0]] and children[0].tolist() == [0, 0.5, 0.5]
+
+
+@pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
+def test_a_cuda_graph_gives_the_eager_gradients():
+    from slrzoo.models.graphed import GraphedStep
+
+    still = dict.fromkeys(
+        ["mirror", "affine", "time_warp", "drop_frames", "drop_parts", "drop_path", "head_dropout"], 0.0
+    )
+    model = ConvTransformer(labels=["a", "b"], layout="hands", **still).cuda()
+
+    def batch():
+        clips = {
+            "landmarks": torch.rand(8, 20, 42, 3),
+            "lengths": torch.full((8,), 20),
+            "target": torch.arange(8) % 2,
+        }
+        return model.condense({name: values.cuda() for name, values in clips.items()})
+
+    graphed, other, gradients = GraphedStep(model, model._condensed_loss, batch()), batch(), []
+    for step in (graphed, model._condensed_loss):
+        model.zero_grad()
+        step(other)[0].backward()
+        gradients.append([parameter.grad.clone() for parameter in model.parameters()])
+    torch.testing.assert_close(*gradients, atol=1e-3, rtol=1e-2)
