@@ -2,10 +2,15 @@
 model:
   class_path: slrzoo.models.ConvTransformer
   init_args:
-    lr: 0.002
+    kernel: 7
+    muon: true
+    fill_gaps: 3
+    drop_path: 0.15
+    head_dropout: 0.3
     mixup: 0.4
+    swap_hands: 0.5
 data:
   batch_size: 64
   min_batches: 200
 trainer:
-  max_epochs: 40
+  max_epochs: 20

@@ -69,7 +69,8 @@ def heads(
 ) -> tuple[dict[str, Any], Leaderboard | None]:
     """Gives what `metrics.json` holds: the scores of the pooled held-out predictions."""
     data, folder = build_data(config["data"]), folder.absolute()
-    assert isinstance(data, EmbeddedClips)
+    if not isinstance(data, EmbeddedClips):
+        raise UserError("The embedding files hold the clips. Give the dataset's preset to `slrzoo embed`.")
     with claimed(folder):
         if read_result(folder):
             raise UserError(
@@ -111,6 +112,8 @@ def heads(
 
         tables = [split_table(data, data.splitter.split(n)).assign(fold=n) for n in range(len(data.splitter))]
         write_frame(folder / "splits.csv", pd.concat(tables))
+        if len(data.skipped):
+            write_frame(folder / "skipped.csv", data.skipped)
         with atomic(folder / "best.ckpt") as partial:
             shutil.copyfile(jobs[-1].folder / "best.ckpt", partial)
         result, board = results[-1], None

@@ -17,6 +17,7 @@ from slrzoo.data.batches import Batch
 from slrzoo.errors import UserError, require_range
 from slrzoo.layouts import Layout, get_layout
 from slrzoo.models.checkpoint import FORMAT, SafeCheckpointIO, class_path, read_checkpoint, trusted_class
+from slrzoo.models.muon import MuonAdamW
 
 WARM_UP = 0.05
 SMALLEST_PROBABILITY = 1e-15
@@ -77,6 +78,7 @@ class SignModel(LightningModule):
         weight_decay: float = 0.1,
         schedule: Literal["cosine", "constant"] = "cosine",
         label_smoothing: float = 0.1,
+        muon: bool = False,
     ) -> None:
         """
         Args:
@@ -87,6 +89,7 @@ class SignModel(LightningModule):
             weight_decay: Decoupled decay of weight matrices. At 0 the optimiser is plain Adam.
             schedule: Cosine decay after a short warm-up, or a constant rate.
             label_smoothing: The share of each target that is spread over all classes.
+            muon: Train the hidden weight matrices by Muon, which needs far fewer steps.
         """
         super().__init__()
         require_range("--model.lr", lr, 0)
@@ -168,19 +171,22 @@ class SignModel(LightningModule):
         return self.logits(batch).float().softmax(1)
 
     def configure_optimizers(self) -> OptimizerLRScheduler:
-        kinds: dict[tuple[float, float], list[nn.Parameter]] = {}
-        pretrained = set(self.pretrained)
+        kinds: dict[tuple[float, float, bool], list[nn.Parameter]] = {}
+        pretrained, last = set(self.pretrained), set(self.classifier.parameters())
         for parameter in self.parameters():
             rate = self.hparams["lr"] * (PRETRAINED_RATE if parameter in pretrained else 1)
-            kinds.setdefault((rate, self.hparams["weight_decay"] * (parameter.ndim > 1)), []).append(
+            muon = self.hparams["muon"] and parameter.ndim == 2 and parameter not in last
+            kinds.setdefault((rate, self.hparams["weight_decay"] * (parameter.ndim > 1), muon), []).append(
                 parameter
             )
         groups = [
-            {"params": params, "lr": lr, "weight_decay": decay} for (lr, decay), params in kinds.items()
+            dict(zip(("lr", "weight_decay", "muon"), kind, strict=True), params=own)
+            for kind, own in kinds.items()
         ]
-        # Lightning cannot clip the gradients of a fused optimiser under mixed precision.
-        mixed_clipping = self.trainer.gradient_clip_val and "mixed" in str(self.trainer.precision)
-        optimiser = torch.optim.AdamW(groups, fused=not mixed_clipping)
+        # A fused optimiser unscales gradients itself, too late for Muon and for Lightning's clipping.
+        precision = str(self.trainer.precision)
+        unfused = precision == "16-mixed" or (self.trainer.gradient_clip_val and "mixed" in precision)
+        optimiser = MuonAdamW(groups, fused=not unfused)
         if self.hparams["schedule"] == "constant":
             return optimiser
         steps = self.trainer.estimated_stepping_batches

@@ -8,6 +8,7 @@ from torch import nn
 from slrzoo.errors import UserError, require_range
 from slrzoo.models.landmark import LandmarkModel
 from slrzoo.nets.conv_transformer import ConvTransformerNet
+from slrzoo.nets.cosine import CosineClassifier
 from slrzoo.nets.stem import FrameStem
 
 HEADS = 4
@@ -46,4 +47,4 @@ class ConvTransformer(LandmarkModel):
             ConvTransformerNet(width, blocks, kernel, HEADS, drop_path),
             nn.Dropout(head_dropout),
         )
-        self.classifier = nn.Linear(width, len(self.labels))
+        self.classifier = CosineClassifier(width, len(self.labels))

@@ -25,6 +25,7 @@ class LandmarkModel(SignModel):
         parts: list[str] | None = None,
         features: Sequence[Feature] = FEATURES,
         trim: bool = True,
+        fill_gaps: int = 0,
         normalise: bool = True,
         mirror: float = 0.5,
         affine: float = 1.0,
@@ -42,6 +43,7 @@ class LandmarkModel(SignModel):
             parts: The parts of the layout to read, such as [hands] or [body, face]. By default all.
             features: What to compute from the points, or [raw] for the coordinates as they are.
             trim: Cut the frames at each end where no hand shows or the hands rest.
+            fill_gaps: A missing point takes its place from frames up to so far away, once resampled.
             normalise: Centre and scale by the shoulders, and face a 3D skeleton to the camera.
             mirror: The chance that a training clip is mirrored.
             affine: The strength of random turning, stretching and shifting; 0 is off.
@@ -57,6 +59,7 @@ class LandmarkModel(SignModel):
         require_range("--model.time_warp", time_warp, 0, 2)
         require_range("--model.mixup", mixup, 0, 0.5)
         require_range("--model.swap_hands", swap_hands, 0, 1)
+        require_range("--model.fill_gaps", fill_gaps, 0)
         for name, chance in {"mirror": mirror, "drop_frames": drop_frames, "drop_parts": drop_parts}.items():
             require_range(f"--model.{name}", chance, 0, 1)
         self.pipeline = LandmarkPipeline(
@@ -65,6 +68,7 @@ class LandmarkModel(SignModel):
             parts=parts,
             features=features,
             trim=trim,
+            fill_gaps=fill_gaps,
             normalise=normalise,
             mirror=mirror,
             affine=affine,
@@ -91,8 +95,8 @@ class LandmarkModel(SignModel):
 
     @property
     def condenses(self) -> bool:
-        """Whether training may skip `embed`. A family with its own would be bypassed."""
-        return type(self).embed is LandmarkModel.embed
+        """Whether training may skip `forward` and `embed`. A family with its own would be bypassed."""
+        return type(self).embed is LandmarkModel.embed and type(self).forward is LandmarkModel.forward
 
     def condense(self, batch: Batch) -> Batch:
         with torch.autocast(batch["target"].device.type, enabled=False):

@@ -12,7 +12,7 @@ from slrzoo.transforms.augment import RandomAffine, RandomDrop, RandomMirror
 from slrzoo.transforms.features import JointFeatures, RawFeatures, SignFeatures
 from slrzoo.transforms.points import HideUnseen, SelectPoints, as_points
 from slrzoo.transforms.space import BodyFrame, Mirror
-from slrzoo.transforms.timing import ActiveSpan, SampleTimes, interpolate, nearest_frames
+from slrzoo.transforms.timing import ActiveSpan, FillGaps, SampleTimes, interpolate, nearest_frames
 
 Feature = Literal["position", "distance", "bones", "motion", "hand_shape", "joints", "raw"]
 FEATURES: tuple[Feature, ...] = ("position", "distance", "bones", "motion", "hand_shape")
@@ -29,6 +29,7 @@ class LandmarkPipeline(nn.Module):
         parts: Sequence[str] | None = None,
         features: Sequence[str] = FEATURES,
         trim: bool = True,
+        fill_gaps: int = 0,
         normalise: bool = True,
         mirror: float = 0.0,
         affine: float = 0.0,
@@ -54,6 +55,7 @@ class LandmarkPipeline(nn.Module):
         self.prepare = nn.Sequential(
             RandomMirror(reads, mirror),
             BodyFrame(reads) if normalise else nn.Identity(),
+            FillGaps(frames, fill_gaps) if fill_gaps else nn.Identity(),
             RandomAffine(reads, affine),
             RandomDrop(reads, drop_frames, drop_parts or {}),
             HideUnseen(len(reads)),

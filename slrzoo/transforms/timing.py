@@ -84,6 +84,21 @@ class ActiveSpan(nn.Module):
         return torch.where(held, first, start), torch.where(held, last, end)
 
 
+class FillGaps(nn.Module):
+    """Give a missing point its place in the nearest frames, up to `reach` away. Blur loses hands mid-sign."""
+
+    weights: Tensor
+
+    def __init__(self, frames: int, reach: int) -> None:
+        super().__init__()
+        gaps = (torch.arange(frames)[:, None] - torch.arange(frames)).abs()
+        self.register_buffer("weights", (gaps <= reach) / gaps.clamp(min=1) ** 3, persistent=False)
+
+    def forward(self, points: Tensor) -> Tensor:
+        nearby = (fill(points) @ self.weights) / (fill(presence(points[:1])) @ self.weights)
+        return torch.where(points.isnan(), nearby, points)
+
+
 class SampleTimes(nn.Module):
     """`frames` frame numbers spread over a span; in training, cropped and warped at random."""
 

@@ -7,9 +7,11 @@ import torch
 from slrzoo.data import module
 from slrzoo.layouts import HOLISTIC, Layout
 from slrzoo.models import ConvTransformer
+from slrzoo.models.muon import MuonAdamW
 from slrzoo.nets.stgcn import adjacency
 from slrzoo.transforms.pipeline import LandmarkPipeline
 from slrzoo.transforms.swap import SwapHands
+from slrzoo.transforms.timing import FillGaps
 from tests.helpers import SHORT, landmarks, metrics, padded
 
 
@@ -76,3 +78,26 @@ def test_a_cuda_graph_gives_the_eager_gradients():
         step(other)[0].backward()
         gradients.append([parameter.grad.clone() for parameter in model.parameters()])
     torch.testing.assert_close(*gradients, atol=1e-3, rtol=1e-2)
+
+
+def test_muon_steps_as_torchs_own_does():
+    torch.manual_seed(0)
+    ours = [torch.nn.Parameter(torch.randn(shape)) for shape in [(6, 10), (10, 6), (4, 4), (5,)]]
+    theirs = [torch.nn.Parameter(parameter.detach().clone()) for parameter in ours]
+    groups = [{"params": ours[:3], "muon": True}, {"params": ours[3:], "muon": False}]
+    optimisers = [
+        MuonAdamW(groups, 0.1, weight_decay=0.2),
+        torch.optim.Muon(theirs[:3], 0.1, weight_decay=0.2, adjust_lr_fn="match_rms_adamw"),
+        torch.optim.AdamW(theirs[3:], 0.1, weight_decay=0.2),
+    ]
+    for _ in range(3):
+        for own, other in zip(ours, theirs, strict=True):
+            own.grad = other.grad = torch.randn_like(own)
+        for optimiser in optimisers:
+            optimiser.step()
+    torch.testing.assert_close(ours, theirs, atol=5e-3, rtol=0)  # theirs computes in bf16
+
+
+def test_short_gaps_are_filled_and_long_ones_stay():
+    points = torch.tensor([2, np.nan, 4, np.nan, np.nan, np.nan]).expand(3, 1, 1, 6)
+    np.testing.assert_allclose(FillGaps(6, 1)(points)[0, 0, 0], [2, 3, 4, 4, np.nan, np.nan])
