@@ -50,7 +50,7 @@ def test_yaml_examples():
     )
     assert get_layout(saved("layouts.md")).mirrored["left_wrist"] == "right_wrist"
     assert len(variants([], saved("benchmark.md"), [])) == 4
-    assert len(SearchSpace(saved("benchmark.md", 1), config).settings) == 3
+    assert len(SearchSpace(saved("benchmark.md", 1), parse_config(["--config", "gru"])).settings) == 3
 
 
 def test_the_onnx_example(exported, synthetic, capsys):

@@ -50,9 +50,9 @@ def at_720p(paths: tuple[Path, Path]) -> Path:
 
 def for_each_cpu_second(videos: list[Path]) -> None:
     has_bf16 = "BF16" in cpu.openvino.Core().get_property("CPU", "OPTIMIZATION_CAPABILITIES")
-    runs = {"mediapipe": ("mediapipe", "cpu", {}), "batched, fp32": ("batched", "cpu-fp32", {})}
-    runs |= {"batched, bf16": ("batched", "cpu", {})} if has_bf16 else {}
-    runs["batched, no face"] = ("batched", "cpu", {"face": False})
+    runs = {"mediapipe": ("mediapipe", "cpu", {}), "batched, fp32": ("batched", "cpu", {})}
+    runs |= {"batched, bf16": ("batched", "cpu-bf16", {})} if has_bf16 else {}
+    runs["batched, fp32, no face"] = ("batched", "cpu", {"face": False})
     seconds, clips = dict.fromkeys(runs, 0.0), {title: [] for title in runs}
     # Clip by clip in turn, so that a busy spell of the machine falls on all alike. The first is a warm-up.
     for number, video in enumerate([videos[0], *videos]):

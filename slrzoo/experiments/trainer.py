@@ -33,16 +33,9 @@ def _listed(given: Any) -> list[Any]:
 
 
 def _fastest_precision(accelerator: str) -> str:
-    """bf16 where the hardware computes it. Elsewhere it would be emulated, and slow."""
-    if accelerator in ("auto", "gpu", "cuda") and torch.cuda.is_available():
-        native = torch.cuda.is_bf16_supported(including_emulation=False)
-    else:
-        native = (
-            accelerator in ("auto", "cpu")
-            and not torch.mps.is_available()
-            and torch.cpu._is_avx512_bf16_supported()
-        )
-    return "bf16-mixed" if native else "32-true"
+    """bf16 on a GPU that computes it. An older one would emulate it, slowly."""
+    on_gpu = accelerator in ("auto", "gpu", "cuda") and torch.cuda.is_available()
+    return "bf16-mixed" if on_gpu and torch.cuda.is_bf16_supported(including_emulation=False) else "32-true"
 
 
 def build_trainer(config: Config, recorder: RunRecorder) -> Trainer:

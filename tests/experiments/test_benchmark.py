@@ -129,7 +129,7 @@ def test_a_grid_with_a_run_that_fails(cli, synthetic, tmp_path):
 
 @pytest.mark.parametrize("grid", presets("grid"))
 def test_every_grid_preset_changes_the_model(grid):
-    configs = variants(["gru"], grid, [])
+    configs = variants([], grid, [])
     assert len({str(config["model"]) for config in configs.values()}) == len(configs) > 2
 
 

@@ -35,12 +35,12 @@ def test_a_file_is_downloaded_once(site, tmp_path):
 def test_a_failed_download_gives_the_remedy_and_leaves_nothing(site, empty_cache, name, cause):
     with pytest.raises(UserError, match=f"{cause}.*set MY_BUNDLE"):
         site(name).fetch(HASH)
-    assert not list(empty_cache.rglob("*.task"))
+    assert [path.suffix for path in (empty_cache / "models").iterdir()] in ([], [".lock"])
 
 
 def test_a_local_file_replaces_the_download(site, tmp_path, monkeypatch):
     download = site("gone.task")
     monkeypatch.setenv("MY_BUNDLE", str(tmp_path / "bad.task"))
     assert download.fetch(download.chosen_hash()).read_bytes() == b"other"
-    with pytest.raises(UserError, match="trained with another bundle"):
+    with pytest.raises(UserError, match="trained with the bundle whose SHA-256 is 000"):
         download.fetch("0" * 64)

@@ -1,6 +1,5 @@
 """The `batched` engine: MediaPipe Holistic's networks, with its graph as array code over many clips."""
 
-import ctypes.util
 import os
 from collections import deque
 from collections.abc import Iterator, Sequence
@@ -20,8 +19,6 @@ from slrzoo.layouts import HOLISTIC
 from slrzoo.workers import WORKER_NUMBER, Executor, LocalExecutor
 
 DEVICE = "SLRZOO_DEVICE"
-# Starting a GPU takes as long as the CPU needs for some dozens of clips.
-_CLIPS_FOR_A_GPU = 64
 _GPU_SLOTS, _GPU_JOB, _GPU_WORKER_BYTES = 64, 256, 4 * 2**30
 # A worker opens no more clips once their frames add up to this.
 _OPEN_PIXELS = _GPU_SLOTS * 1280 * 720
@@ -33,8 +30,6 @@ def chosen_weights() -> str:
 
 def _gpu_workers() -> int:
     """How many processes the GPUs have room for."""
-    if not ctypes.util.find_library("cuda" if os.name == "posix" else "nvcuda"):
-        return 0
     import torch
 
     free = [torch.cuda.mem_get_info(number)[0] for number in range(torch.cuda.device_count())]
@@ -47,16 +42,15 @@ def plan(recipe: Recipe, clips: int, executor: Executor) -> Plan:
         raise UserError(
             "The model's landmarks come from other networks than this slrzoo has. Upgrade slrzoo."
         )
-    if (device := os.environ.get(DEVICE) or "auto") not in (devices := ("auto", "cpu", "cpu-fp32", "cuda")):
+    if (device := os.environ.get(DEVICE) or "cpu") not in (devices := ("cpu", "cpu-bf16", "cuda")):
         raise unknown(DEVICE, device, devices)
-    wanted = device == "cuda" or (device == "auto" and clips >= _CLIPS_FOR_A_GPU)
-    if wanted and isinstance(executor, LocalExecutor) and (room := _gpu_workers()):
-        workers = min(executor.slots(), room, -(-clips // _GPU_SLOTS))
-        rounds = -(-clips // (workers * _GPU_JOB))
-        return Plan(converted(), LocalExecutor(workers), -(-clips // (workers * rounds)), "cuda")
-    if device == "cuda":
+    if device != "cuda":
+        return Plan(converted(), executor, 1, device)
+    if not (isinstance(executor, LocalExecutor) and (room := _gpu_workers())):
         raise UserError(f"{DEVICE} is cuda, which needs local workers and a GPU with 4 GB free.")
-    return Plan(converted(), executor, 1, "cpu" if device == "auto" else device)
+    workers = min(executor.slots(), room, -(-clips // _GPU_SLOTS))
+    rounds = -(-clips // (workers * _GPU_JOB))
+    return Plan(converted(), LocalExecutor(workers), -(-clips // (workers * rounds)), device)
 
 
 @cache
@@ -71,7 +65,7 @@ def backend(folder: Path, device: str) -> Backend:
         return TorchBackend(folder)
     from slrzoo.extract.batched.cpu import CpuBackend
 
-    return CpuBackend(folder, reduced=device == "cpu")
+    return CpuBackend(folder, reduced=device == "cpu-bf16")
 
 
 @dataclass
