@@ -41,7 +41,11 @@ def cores() -> int:
 
 
 def _prepare_worker(parent: int, number: int) -> None:
+    from loky import process_executor
+
     os.environ[WORKER_NUMBER] = str(number)
+    # Where psutil is installed, loky takes loaded models for a leak, and restarts the worker.
+    process_executor._MAX_MEMORY_LEAK_SIZE = float("inf")
 
     def leave_with_parent() -> None:
         while os.getppid() == parent:

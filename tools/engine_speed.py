@@ -50,9 +50,9 @@ def at_720p(paths: tuple[Path, Path]) -> Path:
 
 def for_each_cpu_second(videos: list[Path]) -> None:
     has_bf16 = "BF16" in cpu.openvino.Core().get_property("CPU", "OPTIMIZATION_CAPABILITIES")
-    runs = {"mediapipe": ("mediapipe", "cpu", {}), "batched, fp32": ("batched", "cpu", {})}
-    runs |= {"batched, bf16": ("batched", "cpu-bf16", {})} if has_bf16 else {}
-    runs["batched, fp32, no face"] = ("batched", "cpu", {"face": False})
+    runs = {"mediapipe": ("mediapipe", "cpu", {}), "batched, fp32": ("batched", "cpu-fp32", {})}
+    runs |= {"batched, bf16": ("batched", "cpu", {})} if has_bf16 else {}
+    runs["batched, fp32, no face"] = ("batched", "cpu-fp32", {"face": False})
     seconds, clips = dict.fromkeys(runs, 0.0), {title: [] for title in runs}
     # Clip by clip in turn, so that a busy spell of the machine falls on all alike. The first is a warm-up.
     for number, video in enumerate([videos[0], *videos]):
@@ -103,7 +103,7 @@ def main() -> None:
     parser.add_argument("folder", type=Path)
     parser.add_argument("--clips", type=int, default=12)
     parser.add_argument("--gpu", action="store_true")
-    parser.add_argument("--copies", type=int, default=2048, help="clips for the GPU, by repeating the videos")
+    parser.add_argument("--copies", type=int, default=1152, help="clips for the GPU, by repeating the videos")
     parser.add_argument("--sizes", nargs="+", choices=["own", "720p"], default=["own", "720p"])
     args = parser.parse_args()
     found = clips_at(args.folder)

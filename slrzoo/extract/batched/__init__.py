@@ -1,5 +1,6 @@
 """The `batched` engine: MediaPipe Holistic's networks, with its graph as array code over many clips."""
 
+import ctypes.util
 import os
 from collections import deque
 from collections.abc import Iterator, Sequence
@@ -19,7 +20,11 @@ from slrzoo.layouts import HOLISTIC
 from slrzoo.workers import WORKER_NUMBER, Executor, LocalExecutor
 
 DEVICE = "SLRZOO_DEVICE"
+# Starting the GPU's workers takes as long as a core needs for so many clips.
+_CLIPS_A_CORE_FOR_A_GPU = 16
 _GPU_SLOTS, _GPU_JOB, _GPU_WORKER_BYTES = 64, 256, 4 * 2**30
+# Processes take turns on a GPU, and a few are enough to keep it busy.
+_WORKERS_A_GPU = 6
 # A worker opens no more clips once their frames add up to this.
 _OPEN_PIXELS = _GPU_SLOTS * 1280 * 720
 
@@ -29,11 +34,13 @@ def chosen_weights() -> str:
 
 
 def _gpu_workers() -> int:
-    """How many processes the GPUs have room for."""
+    """How many processes the GPUs have room for. With no driver, torch is not even imported."""
+    if not ctypes.util.find_library("cuda" if os.name == "posix" else "nvcuda"):
+        return 0
     import torch
 
     free = [torch.cuda.mem_get_info(number)[0] for number in range(torch.cuda.device_count())]
-    return len(free) * (min(free, default=0) // _GPU_WORKER_BYTES)
+    return len(free) * min(min(free, default=0) // _GPU_WORKER_BYTES, _WORKERS_A_GPU)
 
 
 def plan(recipe: Recipe, clips: int, executor: Executor) -> Plan:
@@ -42,15 +49,17 @@ def plan(recipe: Recipe, clips: int, executor: Executor) -> Plan:
         raise UserError(
             "The model's landmarks come from other networks than this slrzoo has. Upgrade slrzoo."
         )
-    if (device := os.environ.get(DEVICE) or "cpu") not in (devices := ("cpu", "cpu-bf16", "cuda")):
+    if (device := os.environ.get(DEVICE) or "auto") not in (devices := ("auto", "cpu", "cpu-fp32", "cuda")):
         raise unknown(DEVICE, device, devices)
-    if device != "cuda":
-        return Plan(converted(), executor, 1, device)
-    if not (isinstance(executor, LocalExecutor) and (room := _gpu_workers())):
+    if isinstance(executor, LocalExecutor):
+        worth_it = device == "auto" and clips >= _CLIPS_A_CORE_FOR_A_GPU * executor.slots()
+        if (worth_it or device == "cuda") and (room := _gpu_workers()):
+            workers = min(executor.slots(), room, -(-clips // _GPU_SLOTS))
+            rounds = -(-clips // (workers * _GPU_JOB))
+            return Plan(converted(), LocalExecutor(workers), -(-clips // (workers * rounds)), "cuda")
+    if device == "cuda":
         raise UserError(f"{DEVICE} is cuda, which needs local workers and a GPU with 4 GB free.")
-    workers = min(executor.slots(), room, -(-clips // _GPU_SLOTS))
-    rounds = -(-clips // (workers * _GPU_JOB))
-    return Plan(converted(), LocalExecutor(workers), -(-clips // (workers * rounds)), device)
+    return Plan(converted(), executor, 1, "cpu" if device == "auto" else device)
 
 
 @cache
@@ -65,7 +74,7 @@ def backend(folder: Path, device: str) -> Backend:
         return TorchBackend(folder)
     from slrzoo.extract.batched.cpu import CpuBackend
 
-    return CpuBackend(folder, reduced=device == "cpu-bf16")
+    return CpuBackend(folder, reduced=device == "cpu")
 
 
 @dataclass

@@ -18,7 +18,7 @@ import openvino  # noqa: E402
 class CpuBackend:
     """With `reduced`, OpenVINO takes bf16 where the processor has it."""
 
-    def __init__(self, folder: Path, reduced: bool = False, threads: int = 1) -> None:
+    def __init__(self, folder: Path, reduced: bool = True, threads: int = 1) -> None:
         self.folder, self.core = folder, openvino.Core()
         fast = reduced and "BF16" in self.core.get_property("CPU", "OPTIMIZATION_CAPABILITIES")
         self.settings = {
