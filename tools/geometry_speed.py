@@ -1,4 +1,4 @@
-"""Clips a second of the geometry blocks, against a plain loop over the same equations.
+"""Clips a second of the geometry blocks as `embed` makes them, against a plain loop over the equations.
 
 python tools/geometry_speed.py DIR
 """
@@ -10,29 +10,25 @@ import numpy as np
 import torch
 from geometry_loop import pooled_by_loop
 
-from slrzoo.data import SignData
-from slrzoo.transforms.geometry import ClipGeometry
-from slrzoo.transforms.pooling import Pooling
+from slrzoo.experiments.config import build_data, build_model, parse_config
+from slrzoo.experiments.embed import embed_clips
+
+SETTINGS = ["--model.blocks=[distances,angles,bones]", "--model.pooling=[mean,sum,min,max,std]"]
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("root", help="a dataset of skeletons with no missing joints")
-    data = SignData(parser.parse_args().root)
-    pooling = Pooling(["mean", "sum", "min", "max", "std"])
-    geometry = ClipGeometry(
-        data.layout, ["distances", "angles", "bones"], pooling, ["all"], 0, False, False, True
-    )
-    batches = list(data.loader(data.clips))
-    clips = [clip[:n].numpy() for b in batches for clip, n in zip(b["landmarks"], b["lengths"], strict=True)]
+    config = parse_config(["--config=geometry_paper", *SETTINGS, f"--data.root={parser.parse_args().root}"])
+    data = build_data(config["data"])
+    model, points = build_model(config["model"], data), np.arange(len(data.layout))
+    clips = [data.store.gather(np.array([row]), points)[0] for row in data.clips.index]
 
     began = time.perf_counter()
     expected = np.array([pooled_by_loop(clip, data.layout)["distances"] for clip in clips])
     loop, began = time.perf_counter() - began, time.perf_counter()
-    with torch.inference_mode():
-        found = torch.cat([geometry(batch["landmarks"], batch["lengths"])["distances"] for batch in batches])
-    ours = time.perf_counter() - began
-    difference = np.abs(found.numpy() - expected).max()
+    found = embed_clips(model, data, data.clips)["distances"]
+    ours, difference = time.perf_counter() - began, np.abs(found - expected).max()
     print(f"{len(clips)} clips, {torch.get_num_threads()} threads; largest difference {difference:.0e}")
     print(f"loop {len(clips) / loop:.0f} clips/s, slrzoo {len(clips) / ours:.0f}: {loop / ours:.1f}x")
 

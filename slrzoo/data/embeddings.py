@@ -169,6 +169,9 @@ class EmbeddedClips(SignData):
         ]
         return streams | {"encoders": encoders}
 
+    def lengths(self, clips: pd.DataFrame) -> np.ndarray:
+        return np.ones(len(clips), int)
+
     def fitted_clips(self, split: str) -> pd.DataFrame:
         by_encoder = np.any([part.clips["encoder_split"] == split for part in self.parts], 0)
         return self.clips[by_encoder | (self.splits["split"] == split)]

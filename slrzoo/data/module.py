@@ -235,6 +235,9 @@ class SignData(LightningDataModule):
             raise UserError(f"Training needs two classes or more, and {self.location} gives: {some(labels)}.")
         return labels
 
+    def lengths(self, clips: pd.DataFrame) -> np.ndarray:
+        return self.store.lengths[clips.index]
+
     def fitted_clips(self, split: str) -> pd.DataFrame:
         """The clips that shaped a model of this fold, as `train` or as `val`."""
         return self.clips_in(split)

@@ -20,8 +20,10 @@ from slrzoo.workers import Executor
 @torch.inference_mode()
 def embed_clips(model: SignModel, data: SignData, clips: pd.DataFrame) -> dict[str, np.ndarray]:
     """Each block as `[clips, width]`, with NaN for what a clip never shows."""
-    parts = [model.embed_blocks(batch) for batch in batches_for(model, data, clips, "Embedding")]
-    return {name: torch.cat([part[name] for part in parts]).float().cpu().numpy() for name in parts[0]}
+    order = np.argsort(data.lengths(clips), kind="stable")  # batches of like lengths hold little padding
+    parts = [model.embed_blocks(batch) for batch in batches_for(model, data, clips.iloc[order], "Embedding")]
+    rows = np.argsort(order)
+    return {name: torch.cat([part[name] for part in parts]).float().cpu().numpy()[rows] for name in parts[0]}
 
 
 def embed(config: Config, checkpoint: Path | None, executor: Executor) -> Embeddings:

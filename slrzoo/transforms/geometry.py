@@ -93,7 +93,9 @@ class FrameGeometry(nn.Module):
             return torch.cat([hand(points) for hand in self.hands])
         points = points[: self.axes]
         if name == "distances":
-            return length(self.pairs(points))
+            # An axis at a time, since all pairs in all axes would outgrow the processor's cache.
+            first, *others = (self.pairs(axis)[0].square() for axis in points.split(1))
+            return sum(others, first).sqrt()
         if name == "angles":
             return self._angles(points)
         if name == "bends":  # the cosine between the two bones in space

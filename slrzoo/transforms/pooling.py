@@ -11,16 +11,6 @@ from slrzoo.transforms.points import fill, mean_present, presence
 _FAR = 1e30
 
 
-def _statistic(name: str, values: Tensor, mean: Tensor) -> Tensor:
-    if name == "std":
-        return mean_present((values - mean) ** 2, (1,)).sqrt()
-    if name == "sum":
-        return fill(values).sum(1, keepdim=True) * presence(mean)
-    if name == "min":
-        return fill(values, _FAR).amin(1, keepdim=True) * presence(mean)
-    return fill(values, -_FAR).amax(1, keepdim=True) * presence(mean) if name == "max" else mean
-
-
 class Pooling(nn.Module):
     """Each statistic of the whole clip, then the mean of each of `segments` equal stretches of time.
 
@@ -32,8 +22,17 @@ class Pooling(nn.Module):
         self.statistics, self.segments, self.factor = statistics, segments, len(statistics) + segments
 
     def forward(self, values: Tensor) -> Tensor:
-        mean = mean_present(values, (1,))
-        pooled = [_statistic(name, values, mean) for name in self.statistics]
+        filled = fill(values)
+        count, total = (filled == values).float().sum(1, keepdim=True), filled.sum(1, keepdim=True)
+        mean = total / count
+        statistics = {
+            "mean": lambda: mean,
+            "sum": lambda: total,
+            "min": lambda: fill(values, _FAR).amin(1, keepdim=True),
+            "max": lambda: fill(values, -_FAR).amax(1, keepdim=True),
+            "std": lambda: (fill(values - mean).square().sum(1, keepdim=True) / count).sqrt(),
+        }
+        pooled = [statistics[name]() * presence(mean) for name in self.statistics]
         if self.segments:
             edges = [int(values.shape[1]) * number // self.segments for number in range(self.segments + 1)]
             pooled += [mean_present(values[:, start:end], (1,)) for start, end in pairwise(edges)]
