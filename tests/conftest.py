@@ -27,6 +27,7 @@ def private_environment(tmp_path_factory):
         # A test that forgets its local weights must fail, not download.
         for name in ("HOLISTIC_MODEL", "MEDIAPIPE_WHEEL", "I3D_WEIGHTS", "RAFT_WEIGHTS"):
             patch.setenv(f"SLRZOO_{name}", str(home / "no-such-file"))
+        patch.setenv("SLRZOO_DEVICE", "cpu-fp32")  # the same landmarks on every machine
         patch.setenv("WANDB_BASE_URL", "http://127.0.0.1:9")
         yield
 

@@ -19,7 +19,7 @@ from slrzoo.extract.batched.smoothing import OneEuro
 from slrzoo.extract.landmarks import LandmarkReader
 from slrzoo.extract.recipes import Plan, complete
 from slrzoo.io.clip import Source
-from slrzoo.workers import WorkerDied
+from slrzoo.workers import LocalExecutor, WorkerDied
 from tests.helpers import COMMAND, SHORT, decode, encode, write_rows
 from tools.video_parity import compare
 
@@ -34,7 +34,9 @@ def video(real_data):
 
 def tracked(sources, slots=1, backend=None, **settings):
     found = dict(
-        batched.track_all(sources, RECIPE | settings, backend or batched.backend(converted(), "cpu"), slots)
+        batched.track_all(
+            sources, RECIPE | settings, backend or batched.backend(converted(), "cpu-fp32"), slots
+        )
     )
     return [found[number] for number in range(len(sources))]
 
@@ -216,3 +218,20 @@ def test_smoothing_by_hand():
         smooth(np.array([0]), np.full((1, 1, 1), value), one, one).item() for value in (4, 8, 8, np.nan, 1)
     ]
     np.testing.assert_allclose(found, [4, 6, 7, np.nan, 1])
+
+
+@pytest.mark.parametrize(
+    ("device", "clips", "gpu_workers", "expected"),
+    [
+        ("auto", 5000, 0, ("cpu", 8, 1)),
+        ("auto", 100, 6, ("cpu", 8, 1)),
+        ("auto", 3000, 6, ("cuda", 6, 250)),
+        ("cuda", 70, 6, ("cuda", 2, 35)),
+        ("cpu-fp32", 5000, 6, ("cpu-fp32", 8, 1)),
+    ],
+)
+def test_a_gpu_is_used_where_it_pays(device, clips, gpu_workers, expected, monkeypatch):
+    monkeypatch.setenv("SLRZOO_DEVICE", device)
+    monkeypatch.setattr(batched, "_gpu_workers", lambda: gpu_workers)
+    plan = batched.plan(RECIPE, clips, LocalExecutor(8))
+    assert (plan.device, plan.executor.slots(), plan.clips_a_job) == expected

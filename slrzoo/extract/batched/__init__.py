@@ -138,7 +138,8 @@ class LandmarkStream:
     def __init__(self, face: bool = True, threads: int = 1) -> None:
         from slrzoo.extract.batched.cpu import CpuBackend
 
-        self.tracker = Tracker(CpuBackend(converted(), threads=threads), 1, face)
+        reduced = os.environ.get(DEVICE) != "cpu-fp32"
+        self.tracker = Tracker(CpuBackend(converted(), reduced, threads), 1, face)
 
     def __call__(self, pixels: np.ndarray, seconds: float) -> np.ndarray:
         """`[543, 3]` in frame heights, from uint8 RGB `[height, width, 3]` and the frame's time."""
