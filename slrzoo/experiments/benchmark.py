@@ -179,5 +179,6 @@ def _report(
         table = pd.concat([board.table for board in boards], ignore_index=True)
         write_frame(folder / "leaderboard.csv", table)
         if tracking:
-            tracking.summary(folder, {"models": table["model"].unique().tolist()}, "leaderboard", table)
+            with tracking.summary(folder, {"models": table["model"].unique().tolist()}) as run_log:
+                run_log.table("leaderboard", table)
     return BenchmarkResult(boards, failures)

@@ -120,8 +120,7 @@ def heads(
         if folds:
             result, pooled, board = _pool(config, folder, folds, results[:-1], data)
             if tracking:
-                summary = replace(tracking, job="summary", name=f"{folder.name} summary")
-                with summary.start(folder, flat_config(config)) as run_log:
+                with tracking.summary(folder, flat_config(config)) as run_log:
                     run_log.results(result, pooled)
                     run_log.table("leaderboard", board.table)
         else:

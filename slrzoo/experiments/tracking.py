@@ -7,7 +7,7 @@ import shlex
 import shutil
 import uuid
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -110,10 +110,9 @@ class Tracking:
     job: str = "fit"
     name: str | None = None
 
-    def summary(self, folder: Path, config: dict[str, Any], name: str, table: pd.DataFrame) -> None:
-        """One more run in the group, with the table that compares the others."""
-        with replace(self, job="summary", name=f"{folder.name} summary").start(folder, config) as run_log:
-            run_log.table(name, table)
+    def summary(self, folder: Path, config: dict[str, Any]) -> AbstractContextManager[RunLog]:
+        """One more run in the group, which compares the others."""
+        return replace(self, job="summary", name=f"{folder.name} summary").start(folder, config)
 
     @contextmanager
     def start(self, folder: Path, config: dict[str, Any]) -> Iterator[RunLog]:

@@ -169,5 +169,6 @@ def _conclude(
     config = parse_config([*settings, *as_options(best.user_attrs["changes"])])
     write_config(folder / "best.yaml", config)
     if tracking:
-        tracking.summary(folder, best.user_attrs["changes"], "trials", table)
+        with tracking.summary(folder, best.user_attrs["changes"]) as run_log:
+            run_log.table("trials", table)
     return best

@@ -7,7 +7,7 @@ from typing import Any
 from slrzoo.errors import ClipError, UserError
 from slrzoo.extract.landmarks import LandmarkReader
 from slrzoo.extract.recipes import Recipe
-from slrzoo.extract.streams import read_stream, stream_arrays, stream_files
+from slrzoo.extract.streams import clips_with_streams, read_stream, stream_arrays
 from slrzoo.io.clip import Source
 from slrzoo.io.csv_files import write_csv
 from slrzoo.io.files import digest, suffix, write_text
@@ -60,14 +60,14 @@ def write_clips(
     streams: Mapping[str, Recipe],
 ) -> Iterator[ClipError | None]:
     """Write each clip under its name, with these streams, and yield why where one could not be."""
-    recipes = {"landmarks": reader.recipe, **streams}
-    files = [stream_files(stream, recipes, sources, reader.executor) for stream in streams]
-    clips = progress(reader.read_all(sources), "Extracting", "clip", len(sources))
-    for clip, name, *own in zip(clips, names, *files, strict=True):
-        failure = next((found for found in (clip, *own) if isinstance(found, ClipError)), None)
-        if not failure:
-            arrays: dict[str, Any] = {}
-            for (stream, recipe), file in zip(streams.items(), own, strict=True):
-                arrays |= stream_arrays(stream, read_stream(file, stream), recipe)
-            WRITERS[suffix(name)[1:]](out / name, clip, **arrays)
-        yield failure
+    clips = progress(clips_with_streams(reader, sources, streams), "Extracting", "clip", len(sources))
+    for found, name in zip(clips, names, strict=True):
+        if isinstance(found, ClipError):
+            yield found
+            continue
+        clip, files = found
+        arrays: dict[str, Any] = {}
+        for stream, file in files.items():
+            arrays |= stream_arrays(stream, read_stream(file, stream), streams[stream])
+        WRITERS[suffix(name)[1:]](out / name, clip, **arrays)
+        yield None

@@ -12,8 +12,9 @@ import numpy as np
 
 from slrzoo.errors import ClipError, UserError, blaming, require_range, unknown
 from slrzoo.extract.cache import landmark_entries
+from slrzoo.extract.landmarks import LandmarkReader
 from slrzoo.extract.recipes import RAFT_WEIGHTS, Recipe, complete
-from slrzoo.io.clip import Source, check_bytes
+from slrzoo.io.clip import Clip, Source, check_bytes
 from slrzoo.io.files import atomic, cache_folder, digest, suffix
 from slrzoo.io.kinds import is_video
 from slrzoo.io.landmarks import read_landmarks
@@ -189,3 +190,14 @@ def stream_files(
     failures: dict[Any, ClipError] = _make(jobs, name, recipe, executor) if jobs else {}
     found = (files.get(source) or _stored(source, name, recipe) for source in sources)
     return [failures.get(file, file) for file in found]
+
+
+def clips_with_streams(
+    reader: LandmarkReader, sources: Sequence[Source], streams: Mapping[str, Recipe]
+) -> Iterator[tuple[Clip, dict[str, Path]] | ClipError]:
+    """Each source's landmarks with the file of each stream, or why it lacks one of them."""
+    recipes = {"landmarks": reader.recipe, **streams}
+    files = [stream_files(name, recipes, sources, reader.executor) for name in streams]
+    for clip, *own in zip(reader.read_all(sources), *files, strict=True):
+        failure = next((found for found in (clip, *own) if isinstance(found, ClipError)), None)
+        yield failure or (clip, dict(zip(streams, own, strict=True)))

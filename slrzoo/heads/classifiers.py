@@ -3,7 +3,7 @@
 from typing import Any, Self
 
 import numpy as np
-from sklearn.base import BaseEstimator, ClassifierMixin, clone
+from sklearn.base import clone
 from sklearn.ensemble import RandomForestClassifier
 from sklearn.model_selection import ParameterGrid, cross_val_predict
 from sklearn.neighbors import KNeighborsClassifier
@@ -41,14 +41,14 @@ def classifier(name: str, seed: int, threads: int) -> Any:
     )
 
 
-class Validated(ClassifierMixin, BaseEstimator):
+class Validated:
     """The settings in `grid` with the least log loss over `folds`, and their held-out probabilities."""
 
     def __init__(self, estimator: Any, grid: dict[str, list[Any]], folds: Folds) -> None:
         self.estimator, self.grid, self.folds = estimator, grid, folds
 
     def fit(self, X: np.ndarray, y: np.ndarray) -> Self:
-        self.classes_, self.loss_ = np.unique(y), np.inf
+        self.loss_ = np.inf
         for settings in ParameterGrid(self.grid):
             candidate = clone(self.estimator).set_params(**settings)
             held_out = cross_val_predict(candidate, X, y, cv=self.folds, method="predict_proba")
@@ -57,6 +57,3 @@ class Validated(ClassifierMixin, BaseEstimator):
                 self.best_, self.held_out_, self.loss_ = candidate, held_out, loss
         self.best_.fit(X, y)
         return self
-
-    def predict_proba(self, X: np.ndarray) -> np.ndarray:
-        return self.best_.predict_proba(X)

@@ -10,7 +10,7 @@ import numpy as np
 from slrzoo.errors import ClipError, UserError, blaming, require_range, some
 from slrzoo.extract.landmarks import LandmarkReader
 from slrzoo.extract.recipes import DEFAULT_ENGINE, with_engine
-from slrzoo.extract.streams import read_stream, stream_batch, stream_files, streams_among
+from slrzoo.extract.streams import clips_with_streams, read_stream, stream_batch, streams_among
 from slrzoo.io.clip import Clip, Source
 from slrzoo.io.numpy_files import clip_from_array
 from slrzoo.layouts import Layout
@@ -61,12 +61,9 @@ class Recognizer(ABC):
         self, paths: Iterable[str | Path], top: int = 5, aspect: float | None = None
     ) -> Iterator[Prediction | ClipError]:
         """For each file in turn, its prediction or why it has none."""
-        sources, reader = [Source(path) for path in paths], self._reader(aspect)
-        recipes = {**self.recipes, "landmarks": reader.recipe}
-        streams = [stream_files(name, recipes, sources, reader.executor) for name in self.streams]
-        for clip, *files in zip(reader.read_all(sources), *streams, strict=True):
-            failure = next((found for found in (clip, *files) if isinstance(found, ClipError)), None)
-            yield failure or self._predict(clip, dict(zip(self.streams, files, strict=True)), top)
+        streams = {name: self.recipes[name] for name in self.streams}
+        for found in clips_with_streams(self._reader(aspect), [Source(path) for path in paths], streams):
+            yield found if isinstance(found, ClipError) else self._predict(*found, top)
 
     def _predict(self, clip: Clip, files: dict[str, Path], top: int) -> Prediction:
         require_range("top", top, 1)

@@ -65,7 +65,8 @@ class HandAnalyser:
         grey, mask = cv2.cvtColor(pixels, cv2.COLOR_RGB2GRAY), self.hands(pixels, landmarks)
         mask = self.occlusion(grey, mask) if self.occlusion else mask
         region = Region.around(grey, mask)
-        contours, windows = outlines(region.mask), region.windows()
+        contours = outlines(region.mask)
+        windows = region.windows(contours)
         tracks = {name: track(detect(name, region, windows)) for name, track in self.trackers.items()}
         tips, angles = fingertips(contours)
         tracks |= {

@@ -30,9 +30,8 @@ class Region(NamedTuple):
     def to_frame(self, points: np.ndarray) -> np.ndarray:
         return (points - self.shift) / self.scale
 
-    def windows(self) -> list[tuple[slice, slice]]:
+    def windows(self, contours: list[np.ndarray]) -> list[tuple[slice, slice]]:
         """Rectangles that hold all that is not black, with the margin. Two hands apart fill little."""
-        contours = cv2.findContours(self.mask, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)[0]
         boxes = np.array([cv2.boundingRect(contour) for contour in contours]).reshape(-1, 4)
         lows, highs = boxes[:, :2] - MARGIN, boxes[:, :2] + boxes[:, 2:] + MARGIN
         if len(boxes) > 2 or (len(boxes) == 2 and (lows.max(0) < highs.min(0)).all()):
