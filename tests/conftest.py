@@ -32,6 +32,14 @@ def private_environment(tmp_path_factory):
         yield
 
 
+@pytest.fixture(autouse=True)
+def seeded():
+    """A test draws the same numbers whichever tests ran before it."""
+    import torch
+
+    torch.manual_seed(0)
+
+
 @pytest.fixture(scope="session")
 def cli():
     return Cli()
