@@ -22,7 +22,11 @@ quickstart: install
 	$(BIN)/python -m pip download mediapipe==0.10.21 --no-deps --only-binary :all: --dest $@ \
 		--platform manylinux_2_28_x86_64 --python-version 3.11 --implementation cp
 
-test: install .venv/networks
+# For the test of the browser example, which skips without it.
+.venv/web: | install
+	-npm install --prefix $@.partial --no-audit --no-fund --ignore-scripts onnxruntime-web@1.31.1 && mv $@.partial $@
+
+test: install .venv/networks .venv/web
 	$(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist loadgroup
 
 lint: install

@@ -4,13 +4,13 @@ import os
 import threading
 import time
 from collections import deque
-from collections.abc import Callable, Generator, Sequence
+from collections.abc import Callable, Generator, Iterable, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from concurrent.futures.process import BrokenProcessPool
 from dataclasses import dataclass
 from pathlib import Path
 from queue import SimpleQueue
-from typing import Any, Protocol
+from typing import Any, Protocol, TypeVar
 
 ATTEMPTS = 2
 # Set in each local worker, which picks its GPU by it.
@@ -18,6 +18,7 @@ WORKER_NUMBER = "SLRZOO_WORKER"
 _IDLE_SECONDS = 120
 # Jobs that a worker may run ahead of the reader, so that their results cannot fill the memory.
 _AHEAD = 32
+Item = TypeVar("Item")
 
 
 class WorkerDied(Exception):
@@ -38,6 +39,18 @@ def cores() -> int:
     import loky
 
     return int(loky.cpu_count())
+
+
+def ahead(items: Iterable[Item], count: int) -> Generator[Item, None, None]:
+    """The same items, made by another thread up to `count` ahead of their use. None may be None."""
+    source, thread = iter(items), ThreadPoolExecutor(1)
+    try:
+        coming = deque(thread.submit(next, source, None) for _ in range(count))
+        while (item := coming.popleft().result()) is not None:
+            coming.append(thread.submit(next, source, None))
+            yield item
+    finally:
+        thread.shutdown(cancel_futures=True)
 
 
 def _prepare_worker(parent: int, number: int) -> None:
@@ -122,14 +135,14 @@ class LocalExecutor:
                 free.put(worker)
 
         threads = ThreadPoolExecutor(len(team))
-        ahead: deque[Future[Any]] = deque()
+        pending: deque[Future[Any]] = deque()
         try:
             for job in jobs:
-                ahead.append(threads.submit(run, job))
-                if len(ahead) > _AHEAD * len(team):
-                    yield ahead.popleft().result()
-            while ahead:
-                yield ahead.popleft().result()
+                pending.append(threads.submit(run, job))
+                if len(pending) > _AHEAD * len(team):
+                    yield pending.popleft().result()
+            while pending:
+                yield pending.popleft().result()
         finally:
             stopped.set()
             if free.qsize() < len(team):  # abandoned midway

@@ -1,6 +1,15 @@
 """The examples in the docs, run as they stand."""
 
+import json
+import os
+import queue
 import re
+import signal
+import subprocess
+import sys
+import threading
+from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
+from urllib.parse import unquote
 import shutil
 from pathlib import Path
 
@@ -12,6 +21,7 @@ from slrzoo.experiments.grid import variants
 from slrzoo.experiments.space import SearchSpace
 from slrzoo.export import export_onnx
 from slrzoo.layouts import get_layout
+from tests.helpers import landmarks
 
 ROOT = Path(__file__).parents[1]
 
@@ -53,11 +63,57 @@ def test_yaml_examples():
     assert len(SearchSpace(saved("benchmark.md", 1), parse_config(["--config", "gru"])).settings) == 3
 
 
-def test_the_onnx_example(exported, synthetic, capsys):
+@pytest.fixture
+def answer(cli, exported, synthetic):
+    """What `predict` says of the files that the examples read."""
     shutil.copy(exported, "signs.onnx")
     shutil.copy(synthetic / "synthetic_2/s1_1.npz", "clip.npz")
-    exec(blocks("export.md", "python")[1], {})
-    assert capsys.readouterr().out == "synthetic_2\n"
+    (found,) = cli("predict", "signs.onnx", "clip.npz", "--json").json
+    assert found["label"] == "synthetic_2"
+    return f"{found['label']} {found['confidence']:.3f} {'sure' if found['sure'] else 'unsure'}"
+
+
+def test_the_onnx_example(answer, capsys):
+    exec(blocks("embedding.md", "python")[0], {})
+    assert capsys.readouterr().out == f"{answer}\n"
+
+
+def test_the_live_example(answer, capsys):
+    exec(blocks("live.md", "python")[0], {})
+    assert capsys.readouterr().out.split()[::4] == answer.split()[:1]
+
+
+def test_the_browser_example(answer, tmp_path):
+    modules, browser = Path(sys.prefix, "web/node_modules"), shutil.which("chromium")
+    if not (browser and modules.is_dir()):
+        pytest.skip("needs chromium, and the onnxruntime-web that `make test` fetches with npm")
+    Path("node_modules").symlink_to(modules)
+    Path("clip.json").write_text(json.dumps(landmarks("clip.npz").tolist()).replace("NaN", "null"))
+    report = """<script>
+    const say = (text) => fetch("/said/" + encodeURIComponent(text)), output = document.querySelector("output");
+    new MutationObserver(() => say(output.textContent)).observe(output, {childList: true});
+    onerror = say; onunhandledrejection = (event) => say(event.reason);
+    </script>"""
+    Path("index.html").write_text(blocks("embedding.md", "html")[0] + report)
+    said = queue.Queue()
+
+    class Handler(SimpleHTTPRequestHandler):
+        def log_request(self, *args):
+            if self.path.startswith("/said/"):
+                said.put(unquote(self.path.removeprefix("/said/")))
+
+    flags = ["--headless", "--disable-gpu", "--disable-quic", "--no-first-run", "--disable-sync", "--no-proxy-server"]
+    flags += ["--disable-background-networking", "--disable-component-update", f"--user-data-dir={tmp_path}/profile"]
+    flags += ["--host-resolver-rules=MAP * ~NOTFOUND , EXCLUDE 127.0.0.1", *["--no-sandbox"] * (os.geteuid() == 0)]
+    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        page = subprocess.Popen([browser, *flags, f"http://127.0.0.1:{server.server_port}/"], start_new_session=True)
+        try:
+            assert said.get(timeout=120) == answer
+        finally:
+            os.killpg(page.pid, signal.SIGKILL)
+            page.wait()
+            server.shutdown()
 
 
 def test_the_example_of_a_new_model_exports():

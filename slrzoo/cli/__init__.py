@@ -17,6 +17,8 @@ COMMANDS = {
     "test": "Score a run or checkpoint on test clips, its own or others.",
     "predict": "Recognise the sign in each clip.",
     "export": "Write a model as one ONNX file, checked against its source.",
+    "live": "Recognise signs from a camera or a long video, as they end.",
+    "record": "Record clips of a sign into a dataset.",
     "benchmark": "Run models x folds x seeds on the same splits, and compare them.",
     "tune": "Search settings on validation data, and write a config for `fit`.",
     "embed": "Write one vector a clip, from fixed encoders or a trained model.",

@@ -3,23 +3,51 @@
 from argparse import ArgumentParser
 from pathlib import Path
 
+from slrzoo.cli import options
 from slrzoo.errors import UserError
+from slrzoo.io.files import require_suffix
 from slrzoo.loading import model_file, pretrained
 
 
+def _int8(source: Path, out: Path, settings: list[str]) -> None:
+    from slrzoo.experiments.config import parse_config
+    from slrzoo.experiments.shrink import export_int8
+
+    report, clips, protocol = export_int8(source, out, parse_config(settings)["data"] if settings else None)
+    before, after = report.before, report.after
+    print(
+        f"Wrote {out}, with {report.quantised} weight tensors in 8 bits and {report.kept} kept in float.",
+        f"Size: {after.megabytes:.2f} MB, from {before.megabytes:.2f} "
+        f"({before.megabytes / after.megabytes:.1f}x smaller).",
+        f"Latency on one core: {after.milliseconds:.2f} ms, from {before.milliseconds:.2f}.",
+        f"Top-1 on {clips} validation clips (protocol {protocol}): {after.top1:.3f}, from {before.top1:.3f} "
+        f"({100 * (after.top1 - before.top1):+.1f} points).",
+        sep="\n",
+    )
+
+
 def run(parser: ArgumentParser, argv: list[str]) -> None:
+    parser.epilog = "To check --int8 on other clips than the run's, give --data.root DIR."
     parser.add_argument("model", metavar="MODEL", help="a run folder, a checkpoint or a pretrained name")
     parser.add_argument(
         "--out", type=Path, metavar="FILE.onnx", help="default: model.onnx beside the checkpoint"
     )
-    args = parser.parse_args(argv)
+    parser.add_argument(
+        "--int8", action="store_true", help="store weights in 8 bits, where that does no harm"
+    )
+    args, settings = options.parse_with_settings(parser, argv)
+    if settings and not args.int8:
+        raise UserError(f"{settings[0]} names the clips that check --int8, and is no use without it.")
     source = model_file(args.model)
     shipped = source.with_suffix(".md") in pretrained().values()
-    out = args.out or (Path(f"{source.stem}.onnx") if shipped else source.with_name("model.onnx"))
+    ending = "-int8.onnx" if args.int8 else ".onnx"
+    out = args.out or (Path(source.stem + ending) if shipped else source.with_name(f"model{ending}"))
     if source.suffix.lower() == ".onnx":
         raise UserError(f"{source} is already an ONNX file. Give a run folder or a checkpoint.")
-    if out.suffix.lower() != ".onnx":
-        raise UserError(f"--out must end in .onnx, and {out} does not.")
+    require_suffix("--out", out, ".onnx")
+    if args.int8:
+        _int8(source, out, settings)
+        return
 
     from slrzoo.export import export_onnx
     from slrzoo.models import SignModel

@@ -7,20 +7,14 @@ from typing import Any
 
 from slrzoo.cli import options
 from slrzoo.errors import UserError, blaming
-
-
-def _output(given: Path | None, default: str) -> Path:
-    out = given or Path(default)
-    if out.suffix.lower() != Path(default).suffix:
-        raise UserError(f"--out must end in {Path(default).suffix}, and {out} does not.")
-    return out
+from slrzoo.io.files import require_new, require_suffix
 
 
 def _dataset(root: Path, settings: list[str], out: Path | None) -> None:
     from slrzoo.data.inspection import Inspection
     from slrzoo.evaluation.dataset_report import write_dataset_report
 
-    out = _output(out, f"{root.resolve().stem}-inspect.html")
+    require_suffix("--out", out := out or Path(f"{root.resolve().stem}-inspect.html"), ".html")
     data = options.dataset(root, settings)
     inspection = Inspection.of(data)
     write_dataset_report(out, inspection, data.store)
@@ -35,9 +29,7 @@ def _clip(path: Path, settings: list[str], out: Path | None, stream: str) -> Non
     from slrzoo.io.video import read_frames, write_video
     from slrzoo.layouts import get_layout
 
-    out = _output(out, f"{path.resolve().stem}-{stream}.mp4")
-    if out.exists():
-        raise UserError(f"{out} exists, and a video is never overwritten. Choose another --out.")
+    require_new("--out", out := out or Path(f"{path.resolve().stem}-{stream}.mp4"), ".mp4")
     reader = LandmarkReader()
     if stream != "landmarks" and not is_video(path):
         raise UserError(f"The stream {stream} needs a video, and {path} is a landmark file.")

@@ -14,8 +14,19 @@ if TYPE_CHECKING:
 DATA_SETTINGS = "A dataset takes any --config preset and --data.NAME setting of `fit`."
 
 
+def add_model(parser: ArgumentParser) -> None:
+    parser.add_argument(
+        "model", metavar="MODEL", help="a run folder, a .ckpt or .onnx file, or a pretrained name"
+    )
+
+
 def add_engine(parser: ArgumentParser) -> None:
     parser.add_argument("--engine", choices=["batched", "mediapipe"], help="for videos (default: batched)")
+
+
+def add_camera(parser: ArgumentParser, file: str) -> None:
+    parser.add_argument("--source", default="0", metavar="N|FILE", help=f"a camera (default: 0), or {file}")
+    parser.add_argument("--no-window", action="store_true", help="open no window, though there is a display")
 
 
 def add_executor(parser: ArgumentParser) -> None:

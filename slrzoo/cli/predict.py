@@ -13,9 +13,7 @@ log = logging.getLogger(__name__)
 
 
 def run(parser: ArgumentParser, argv: list[str]) -> int:
-    parser.add_argument(
-        "model", metavar="MODEL", help="a run folder, a .ckpt or .onnx file, or a pretrained name"
-    )
+    options.add_model(parser)
     parser.add_argument(
         "inputs", metavar="INPUT", nargs="+", type=Path, help="a video or landmark file, or a folder of them"
     )
@@ -39,12 +37,16 @@ def run(parser: ArgumentParser, argv: list[str]) -> int:
     for path, answer in zip(paths, answers, strict=True):
         if isinstance(answer, ClipError):
             log.error("slrzoo: error: %s.", answer)
-            status, fields = 2, {"label": None, "confidence": None, "top": [], "error": answer.reason}
+            status, fields = (
+                2,
+                {"label": None, "confidence": None, "sure": False, "top": [], "error": answer.reason},
+            )
         else:
             ranked = [{"label": label, "confidence": round(chance, 6)} for label, chance in answer.top]
-            fields = {**ranked[0], "top": ranked}
+            fields = {**ranked[0], "sure": answer.sure, "top": ranked}
             if not args.json:
-                print(path, *(f"{label}\t{chance:.3f}" for label, chance in answer.top), sep="\t", flush=True)
+                cells = [f"{label}\t{chance:.3f}" for label, chance in answer.top]
+                print(path, *cells, *["unsure"] * (not answer.sure), sep="\t", flush=True)
         if args.json:
             print(json.dumps({"input": str(path), **fields}, ensure_ascii=False), flush=True)
     return status

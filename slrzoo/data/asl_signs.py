@@ -5,7 +5,7 @@ from pathlib import Path
 import pandas as pd
 
 from slrzoo.data.module import SignData
-from slrzoo.data.table import read_manifest
+from slrzoo.io.clip_table import read_manifest
 
 
 class AslSigns(SignData):

@@ -5,7 +5,7 @@ from pathlib import Path
 import pandas as pd
 
 from slrzoo.data.module import SignData
-from slrzoo.data.table import find_manifest, read_folders, signers_from_paths
+from slrzoo.io.clip_table import find_manifest, read_folders, signers_from_paths
 from slrzoo.io.kinds import find_clips
 
 

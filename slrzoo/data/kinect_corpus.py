@@ -9,8 +9,8 @@ from typing import Any, Literal
 import pandas as pd
 
 from slrzoo.data.module import SignData
-from slrzoo.data.table import clip_table
 from slrzoo.errors import some
+from slrzoo.io.clip_table import clip_table
 from slrzoo.io.files import entries, suffix
 from slrzoo.io.kinds import LANDMARK_SUFFIXES, find_clips
 

@@ -11,7 +11,6 @@ import torch
 from pytorch_lightning import LightningDataModule
 from torch.utils.data import DataLoader, Dataset, Sampler
 
-from slrzoo.data import table
 from slrzoo.data.batches import (
     HELD_BYTES,
     Batch,
@@ -27,6 +26,7 @@ from slrzoo.errors import ClipError, UserError, require_range, some
 from slrzoo.extract.landmarks import LandmarkReader, usual_layout
 from slrzoo.extract.recipes import DEFAULT_ENGINE, Recipe, complete, with_engine
 from slrzoo.extract.streams import stream_files, streams_among
+from slrzoo.io import clip_table
 from slrzoo.io.clip import Source
 from slrzoo.io.files import digest, natural_order
 from slrzoo.io.kinds import is_video
@@ -41,7 +41,7 @@ MOST_REPEATS = 32
 class SignData(LightningDataModule):
     """Clips in `root/<label>/`, in `root/<split>/<label>/`, or listed in `root/manifest.csv`."""
 
-    expected_layout = table.OWN_LAYOUT
+    expected_layout = clip_table.OWN_LAYOUT
     homepage = ""
 
     def __init__(
@@ -102,12 +102,12 @@ class SignData(LightningDataModule):
         self._stream_files: dict[str, dict[int, Any]] = {}
 
     def list_clips(self, root: Path) -> pd.DataFrame:
-        """The clip table (see `table.clip_table`). A dataset's class overrides this alone."""
-        manifest = table.find_manifest(root)
+        """The clip table (see `clip_table.clip_table`). A dataset's class overrides this alone."""
+        manifest = clip_table.find_manifest(root)
         return (
-            table.read_manifest(manifest, self.columns)
+            clip_table.read_manifest(manifest, self.columns)
             if manifest
-            else table.read_folders(root, bool(self.signer_pattern))
+            else clip_table.read_folders(root, bool(self.signer_pattern))
         )
 
     @property
@@ -132,12 +132,14 @@ class SignData(LightningDataModule):
         """Every clip that the dataset lists, readable or not."""
         clips = self.list_clips(self.location)
         if self.signer_pattern:
-            clips["signer"] = table.signers_from_paths(clips["path"].tolist(), self.signer_pattern)
+            clips["signer"] = clip_table.signers_from_paths(clips["path"].tolist(), self.signer_pattern)
         return clips
 
     @cached_property
     def sources(self) -> list[Source]:
-        return table.sources(self.location.parent if self.location.is_file() else self.location, self.listed)
+        return clip_table.sources(
+            self.location.parent if self.location.is_file() else self.location, self.listed
+        )
 
     def read_for(self, layout: Layout, recipes: dict[str, Any]) -> None:
         """Read clips as an existing model needs them. Call this before anything is read."""

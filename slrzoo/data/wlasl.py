@@ -7,8 +7,8 @@ from typing import Any
 import pandas as pd
 
 from slrzoo.data.module import SignData
-from slrzoo.data.table import clip_table, find_manifest
 from slrzoo.errors import ClipError, UserError, blaming, require_range
+from slrzoo.io.clip_table import clip_table, find_manifest
 from slrzoo.io.files import entries
 from slrzoo.io.kinds import find_clips, is_video
 from slrzoo.io.progress import progress

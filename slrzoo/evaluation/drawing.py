@@ -7,9 +7,9 @@ from collections.abc import Iterator
 import numpy as np
 from PIL import Image, ImageDraw
 
-from slrzoo.io.clip import NOMINAL_RATE, Clip
+from slrzoo.io.clip import Clip
 from slrzoo.io.video import Frame
-from slrzoo.layouts import Layout
+from slrzoo.layouts import HOLISTIC, Layout
 
 LEFT, RIGHT, MIDDLE = "#1f9bff", "#ff7f0e", "#8a96a3"
 _ANIMATED_FRAMES = 48
@@ -36,12 +36,16 @@ def draw_points(image: Image.Image, pixels: np.ndarray, layout: Layout) -> Image
     return image
 
 
+def with_skeleton(pixels: np.ndarray, landmarks: np.ndarray, layout: Layout = HOLISTIC) -> np.ndarray:
+    """A frame with its `[points, 3]`, which are in frame heights."""
+    return np.asarray(draw_points(Image.fromarray(pixels), landmarks[:, :2] * len(pixels), layout))
+
+
 def over_video(clip: Clip, frames: Iterator[Frame]) -> Iterator[tuple[float, np.ndarray]]:
     """The video's frames with the landmarks that were extracted from it."""
-    assert clip.times is not None
     for frame in frames:
-        pixels = clip.landmarks[np.abs(clip.times - frame.time).argmin(), :, :2] * len(frame.pixels)
-        yield frame.time, np.asarray(draw_points(Image.fromarray(frame.pixels), pixels, clip.own_layout()))
+        nearest = clip.landmarks[np.abs(clip.seconds - frame.time).argmin()]
+        yield frame.time, with_skeleton(frame.pixels, nearest, clip.own_layout())
 
 
 def on_blank(clip: Clip, side: int) -> Iterator[tuple[float, np.ndarray]]:
@@ -52,8 +56,7 @@ def on_blank(clip: Clip, side: int) -> Iterator[tuple[float, np.ndarray]]:
     keys = keys if np.isfinite(keys).any() else points
     low, high = np.nanmin(keys, (0, 1)), np.nanmax(keys, (0, 1))
     pixels = (points - (low + high) / 2) * 0.85 * side / max((high - low).max(), 1e-9) + side / 2
-    times = np.arange(len(pixels)) / NOMINAL_RATE if clip.times is None else clip.times
-    for time, frame in zip(times, pixels, strict=True):
+    for time, frame in zip(clip.seconds, pixels, strict=True):
         yield time, np.asarray(draw_points(Image.new("RGB", (side, side), "white"), frame, layout))
 
 

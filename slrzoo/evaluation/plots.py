@@ -12,6 +12,8 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
+from slrzoo.evaluation.predictions import Predictions
+
 _STYLE = {"svg.fonttype": "none", "svg.hashsalt": "slrzoo"}
 
 
@@ -59,6 +61,17 @@ def roc_curves(curves: Mapping[str, tuple[np.ndarray, np.ndarray]]) -> Markup:
         axis.plot(false_rate[1:], true_rate[1:], label=_plain(name))
     axis.set(xlabel="false positive rate", ylabel="true positive rate", xscale="log", ylim=(None, 1.01))
     axis.legend(frameon=False, fontsize="small")
+    return as_svg(figure)
+
+
+def confidence_curves(predictions: Predictions) -> Markup:
+    figure, (left, right) = panels(2)
+    bins = predictions.reliability
+    left.plot([0, 1], [0, 1], ":", color="grey")
+    left.scatter(bins.confidence, bins.top1, 8 + 200 * bins.clips / bins.clips.sum())
+    left.set(title="Calibration", xlabel="confidence (area: clips)", ylabel="top-1")
+    right.plot(*predictions.coverage_curve())
+    right.set(title="Accuracy against coverage", xlabel="share of clips answered, surest first", xlim=(0, 1))
     return as_svg(figure)
 
 

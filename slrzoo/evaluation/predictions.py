@@ -15,8 +15,9 @@ from slrzoo.io.files import atomic, natural_order
 from slrzoo.io.tables import write_table
 
 FORMAT = 1
-METRICS = ("top1", "top5", "precision", "recall", "f1", "auc", "log_loss")
+METRICS = ("top1", "top5", "precision", "recall", "f1", "auc", "log_loss", "calibration_error")
 SMALLEST_PROBABILITY = 1e-15
+CALIBRATION_BINS = 10
 _COLUMNS = ("path", "label", "signer")
 
 
@@ -43,6 +44,24 @@ class Predictions:
     @cached_property
     def correct(self) -> np.ndarray:
         return self.probabilities.argmax(1) == self.targets
+
+    @cached_property
+    def confidence(self) -> np.ndarray:
+        return self.probabilities.max(1).astype(float)
+
+    @cached_property
+    def reliability(self) -> pd.DataFrame:
+        """Mean confidence, top-1 and clips in each of the equal steps of confidence that has clips."""
+        answers = pd.DataFrame({"confidence": self.confidence, "top1": self.correct})
+        bins = answers.groupby(
+            (self.confidence * CALIBRATION_BINS).astype(int).clip(max=CALIBRATION_BINS - 1)
+        )
+        return bins.mean().assign(clips=bins.size())
+
+    def coverage_curve(self) -> tuple[np.ndarray, np.ndarray]:
+        """For each threshold, from the highest: the share of clips that are answered, and their top-1."""
+        answers = pd.Series(self.correct).groupby(-self.confidence).agg(["sum", "size"]).cumsum().to_numpy()
+        return answers[:, 1] / len(self.correct), answers[:, 0] / answers[:, 1]
 
     @cached_property
     def per_class(self) -> pd.DataFrame:
@@ -96,12 +115,14 @@ class Predictions:
         ahead = (self.probabilities > of_truth[:, None]) | (
             earlier & (self.probabilities == of_truth[:, None])
         )
+        bins = self.reliability
         return {
             "top1": float(self.correct.mean()),
             "top5": float(((ahead.sum(1) < 5) & (of_truth > 0)).mean()),
             **{name: float(self.per_class[name].mean()) for name in ("precision", "recall", "f1")},
             "auc": self.auc(),
             "log_loss": float(-np.log(np.maximum(of_truth.astype(float), SMALLEST_PROBABILITY)).mean()),
+            "calibration_error": float(np.average(abs(bins.confidence - bins.top1), weights=bins.clips)),
             "clips": len(rows),
         }
 
@@ -127,7 +148,7 @@ class Predictions:
         return cls(clips, labels, np.concatenate(columns, dtype=np.float32))
 
     def save(self, folder: Path) -> None:
-        confidence = self.probabilities.max(1).astype(float).round(6)
+        confidence = self.confidence.round(6)
         rows = zip(self.clips["path"], self.truth, self.predicted, confidence, strict=True)
         write_table(folder / "predictions.csv", ("path", "label", "predicted", "confidence"), rows)
         columns = {name: self.clips[name].to_numpy(dtype=str) for name in _COLUMNS}

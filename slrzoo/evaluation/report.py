@@ -56,6 +56,7 @@ def write_run_report(
         lines=result_lines(result),
         curves=plots.learning_curves(history) if history else "",
         predictions=predictions,
+        confidence=predictions and plots.confidence_curves(predictions),
         skipped=skipped,
         explanations=explanations or {},
         section=board and _section(board),

@@ -21,14 +21,23 @@ PROTOCOL_WORDS = {
 SYNTHETIC = "The data is synthetic, so these scores are evidence of nothing."
 
 
-def summarise(predictions: Predictions, training_signers: Collection[str] | None) -> dict[str, Any]:
-    """The scores of one split. `training_signers` is None where names cannot be compared."""
+def summarise(
+    predictions: Predictions, training_signers: Collection[str] | None, threshold: Any
+) -> dict[str, Any]:
+    """The scores of one split. `training_signers` is None where names cannot be compared.
+
+    `threshold` is the confidence from which an answer is sure: one for all clips, or one for each.
+    """
+    sure = predictions.confidence >= threshold
     signers = predictions.clips["signer"]
     known = training_signers is not None and (signers != "").all() and "" not in training_signers
     seen = int(signers.isin(list(training_signers or ())).sum()) if known else None
     return {
         **predictions.scores(),
         "top1_interval": top1_interval(predictions.correct, signers.to_numpy() if seen == 0 else None),
+        "mean_confidence": float(predictions.confidence.mean()),
+        "coverage": float(sure.mean()),
+        "top1_when_sure": float(predictions.correct[sure].mean()) if sure.any() else None,
         "clips_of_seen_signers": seen,
         "top1_by_signer": predictions.by_signer()["top1"].to_dict(),
         "classes_not_trained": sorted(set(predictions.truth[predictions.targets < 0]), key=natural_order),
@@ -70,6 +79,11 @@ def score_lines(result: dict[str, Any], split: str) -> list[str]:
         f"top-5 {scores['top5']:.3f}, F1 {scores['f1']:.3f}, on {scores['clips']} clips{left_out}.",
         signers_line(scores),
     ]
+    if 0 < scores["coverage"] < 1:
+        lines.append(
+            f"It is sure of {scores['coverage']:.0%} of them, with top-1 {scores['top1_when_sure']:.3f}. "
+            f"Calibration error {scores['calibration_error']:.3f}."
+        )
     if lacking := scores["classes_not_trained"]:
         lines.append(f"Training had no clip of {some(lacking)}, so those clips count as errors.")
     return lines + [SYNTHETIC] * result["synthetic"]

@@ -19,7 +19,14 @@ from slrzoo.evaluation.predictions import METRICS, Predictions
 from slrzoo.evaluation.report import write_benchmark_report
 from slrzoo.experiments.config import Config, build_data, build_model, with_data
 from slrzoo.experiments.folder import claimed
-from slrzoo.experiments.jobs import RunJob, agree_with_plan, run_jobs, settings_key, split_key
+from slrzoo.experiments.jobs import (
+    RunJob,
+    agree_with_plan,
+    require_test_clips,
+    run_jobs,
+    settings_key,
+    split_key,
+)
 from slrzoo.experiments.tracking import Tracking
 from slrzoo.export.latency import onnx_latency
 from slrzoo.io.files import digest
@@ -68,10 +75,7 @@ def _prepare(configs: Mapping[str, Config], protocol: str | None, extractor: Exe
     for name, data in others:
         if data.protocol != first.protocol or split_key(data, False) != shared:
             raise UserError(f"'{name}' and '{first_name}' have different splits, so they cannot be compared.")
-    if first.clips_in("test").empty:
-        raise UserError(
-            f"The official split of {first.location} has no test clips. Choose another --protocol."
-        )
+    require_test_clips(first)
     for name, data in readers.items():
         with suppress(UserError):  # that model's own runs will say so
             data.prepare_streams(build_model(configs[name]["model"], data))

@@ -19,8 +19,8 @@ from slrzoo.models import Classical
 MAX_CLIPS = 20_000
 
 
-def check_size(data: SignData) -> None:
-    if (clips := len(data.clips_in("train"))) > MAX_CLIPS:
+def check_size(training: pd.DataFrame) -> None:
+    if (clips := len(training)) > MAX_CLIPS:
         raise UserError(f"Classical heads fit up to {MAX_CLIPS:,} clips, not {clips:,}. Use a network.")
 
 
@@ -31,7 +31,7 @@ def _vectors(model: Classical, data: SignData, clips: pd.DataFrame) -> np.ndarra
 
 def fit_head(model: Classical, data: SignData, folder: Path, seed: int, test: bool) -> float:
     """Write `best.ckpt`, and each member's own test predictions. Gives the seconds of fitting."""
-    check_size(data)
+    check_size(data.clips_in("train"))
     if isinstance(data, EmbeddedClips):
         data.refuse_leaks()
         for encoder, part in zip(model.encoders, data.parts, strict=True):

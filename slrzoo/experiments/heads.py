@@ -1,16 +1,17 @@
 """A classical head on every fold of a protocol, and then on all clips, for `predict`."""
 
 import logging
-import shutil
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from slrzoo.data import EmbeddedClips
 from slrzoo.errors import UserError
+from slrzoo.evaluation.calibration import typical
 from slrzoo.evaluation.leaderboard import Entry, Leaderboard
 from slrzoo.evaluation.predictions import Predictions
 from slrzoo.evaluation.report import write_run_report
@@ -18,12 +19,21 @@ from slrzoo.evaluation.summary import summarise
 from slrzoo.experiments.config import Config, build_data, build_model, flat_config, with_data, write_config
 from slrzoo.experiments.folder import claimed
 from slrzoo.experiments.head_run import check_size
-from slrzoo.experiments.jobs import RunJob, agree_with_plan, run_jobs, settings_key, split_key
+from slrzoo.experiments.jobs import (
+    RunJob,
+    agree_with_plan,
+    require_test_clips,
+    run_jobs,
+    settings_key,
+    split_key,
+)
 from slrzoo.experiments.run import read_result, split_table
 from slrzoo.experiments.tracking import Tracking
-from slrzoo.io.files import atomic, digest, file_hash, write_json
+from slrzoo.io.files import digest, file_hash, write_json
 from slrzoo.io.tables import write_frame
 from slrzoo.models import Classical
+from slrzoo.models.checkpoint import copy_calibrated
+from slrzoo.runtime import Calibration
 from slrzoo.workers import Executor
 
 log = logging.getLogger(__name__)
@@ -48,12 +58,16 @@ def _pool(
     folders = [job.folder for job in jobs]
     pooled = Predictions.pooled(list(map(Predictions.load, folders)))
     board = Leaderboard(data.protocol, _members(config["name"], folders, results, pooled))
-    scores = summarise(pooled, [] if board.seen == 0 else None) | {"clips_of_seen_signers": board.seen}
+    calibrations = [Calibration(**r["calibration"]) for r in results]
+    thresholds = np.repeat([c.threshold for c in calibrations], [r["test"]["clips"] for r in results])
+    scores = summarise(pooled, [] if board.seen == 0 else None, thresholds)
+    scores["clips_of_seen_signers"] = board.seen
     scores["classes_not_trained"] = sorted(
         {name for r in results for name in r["test"]["classes_not_trained"]}
     )
     result = {key: value for key, value in results[0].items() if key not in ("fold", "val")}
     result |= {"test": scores, "train_seconds": round(sum(r["train_seconds"] for r in results), 2)}
+    result["calibration"] = typical(calibrations)._asdict()
     if all("val" in r for r in results):
         result["val_top1_by_fold"] = [r["val"]["top1"] for r in results]
     pooled.save(folder)
@@ -78,12 +92,10 @@ def heads(
             )
         if not isinstance(build_model(config["model"], data), Classical):
             raise UserError(f"{config['name']} is no classical head. See `slrzoo list heads`.")
-        check_size(data)
+        check_size(data.clips)  # the final fit takes them all
         data.refuse_leaks()
-        if data.protocol != "all" and data.clips_in("test").empty:
-            raise UserError(
-                f"The official split of {data.location} has no test clips. Choose another --protocol."
-            )
+        if data.protocol != "all":
+            require_test_clips(data)
         keys = {
             "settings": settings_key(config),
             "splits": split_key(data),
@@ -114,8 +126,6 @@ def heads(
         write_frame(folder / "splits.csv", pd.concat(tables))
         if len(data.skipped):
             write_frame(folder / "skipped.csv", data.skipped)
-        with atomic(folder / "best.ckpt") as partial:
-            shutil.copyfile(jobs[-1].folder / "best.ckpt", partial)
         result, board = results[-1], None
         if folds:
             result, pooled, board = _pool(config, folder, folds, results[:-1], data)
@@ -125,5 +135,7 @@ def heads(
                     run_log.table("leaderboard", board.table)
         else:
             write_run_report(folder, result, [], None, data.skipped)
+        calibration = Calibration(**result["calibration"])
+        copy_calibrated(jobs[-1].folder / "best.ckpt", folder / "best.ckpt", calibration)
         write_json(folder / "metrics.json", result)
         return result, board

@@ -84,6 +84,13 @@ def _unshared(folder: Path) -> str:
     return f"The worker finished, but {folder} has no result here. Put --out on storage that all nodes share."
 
 
+def require_test_clips(data: SignData) -> None:
+    if data.clips_in("test").empty:
+        raise UserError(
+            f"The official split of {data.location} has no test clips. Choose another --protocol."
+        )
+
+
 def split_key(data: SignData, contents: bool = True) -> str:
     """Stands for which clips, with which labels, lie on which side of every fold."""
     clips = data.clips[["path", "label", "signer", *["content"] * contents]].to_dict("list")

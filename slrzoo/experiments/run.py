@@ -14,6 +14,7 @@ from pytorch_lightning.utilities.rank_zero import rank_zero_only
 
 from slrzoo.data import SignData
 from slrzoo.errors import UserError, check_format, some
+from slrzoo.evaluation.calibration import calibrate, tempered
 from slrzoo.evaluation.predictions import Predictions
 from slrzoo.evaluation.report import write_run_report
 from slrzoo.evaluation.summary import summarise
@@ -29,7 +30,9 @@ from slrzoo.io.files import write_json
 from slrzoo.io.tables import read_table, write_frame, write_table
 from slrzoo.loading import model_file
 from slrzoo.models import Classical, SignModel
+from slrzoo.models.checkpoint import copy_calibrated
 from slrzoo.presets import read_yaml
+from slrzoo.runtime import Calibration
 from slrzoo.workers import Executor
 
 FORMAT = 1
@@ -186,9 +189,23 @@ def _write_inputs(folder: Path, config: Config, data: SignData) -> None:
     )
 
 
+def _calibrate(checkpoint: Path, model: SignModel, data: SignData) -> Predictions | None:
+    """Calibrate the model and its checkpoint. Gives its validation predictions."""
+    if not len(clips := data.clips_in("val")):
+        return None
+    model.calibration = Calibration()  # a run may have been killed just after this step
+    raw = predict_clips(model, data, clips)
+    model.calibration = calibrate(raw)
+    copy_calibrated(checkpoint, checkpoint, model.calibration)
+    return tempered(raw, model.calibration.temperature)
+
+
 def _score(
     config: Config, folder: Path, model: SignModel, data: SignData, recorder: RunRecorder, test: bool
 ) -> tuple[dict[str, Any], Predictions | None]:
+    held_out = {"val": _calibrate(folder / "best.ckpt", model, data)}
+    if test and len(clips := data.clips_in("test")):
+        held_out["test"] = predict_clips(model, data, clips)
     result = {
         "format": FORMAT,
         "model": config["name"],
@@ -199,12 +216,11 @@ def _score(
         "parameters": sum(parameter.numel() for parameter in model.parameters()),
         "train_seconds": round(recorder.seconds, 2),
         "best_epoch": recorder.best_epoch,
+        "calibration": model.calibration._asdict(),
     }
-    predictions = None
-    for split in ("val", "test") if test else ("val",):
-        if len(clips := data.clips_in(split)):
-            predictions = predict_clips(model, data, clips)
-            result[split] = summarise(predictions, model.provenance["signers"])
+    for split, predictions in held_out.items():
+        if predictions:
+            result[split] = summarise(predictions, model.provenance["signers"], model.calibration.threshold)
     if predictions and "test" in result:
         predictions.save(folder)
     with torch.inference_mode():

@@ -3,7 +3,7 @@
 import logging
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -83,11 +83,17 @@ def _other_clips(data: SignData, split: str, asked: bool, past: dict[str, Any]) 
     return clips[~leaked]
 
 
-def score_checkpoint(
-    path: Path, split: str, section: Config | None = None
-) -> tuple[dict[str, Any], Predictions]:
-    """Score the `val` or `test` clips of the checkpoint's own data, or of the data in `section`."""
-    model = SignModel.load_from_checkpoint(path, "cuda" if torch.cuda.is_available() else "cpu")
+class HeldOut(NamedTuple):
+    """Clips that a model did not train on. `signers` are those it did, where names can be compared."""
+
+    data: SignData
+    clips: pd.DataFrame
+    protocol: dict[str, Any]
+    signers: list[str] | None
+
+
+def held_out_clips(model: SignModel, path: Path, split: str, section: Config | None = None) -> HeldOut:
+    """The `val` or `test` clips of the own data of the model at `path`, or of the data in `section`."""
     past = model.provenance
     held_out = past["held_out"][split].numpy() if past else np.empty(0)
     if section is None and not len(held_out):
@@ -114,6 +120,18 @@ def score_checkpoint(
             f"{data.location} has the labels {some(clips['label'].unique(), 4)}, "
             f"and the model knows none of them: {some(model.labels, 4)}."
         )
+    return HeldOut(data, clips, protocol, signers)
+
+
+def score_checkpoint(
+    path: Path, split: str, section: Config | None = None
+) -> tuple[dict[str, Any], Predictions]:
+    model = SignModel.load_from_checkpoint(path, "cuda" if torch.cuda.is_available() else "cpu")
+    data, clips, protocol, signers = held_out_clips(model, path, split, section)
     predictions = predict_clips(model, data, clips)
     facts = {"synthetic": data.synthetic, "skipped": len(data.skipped)}
-    return {**protocol, **facts, split: summarise(predictions, signers)}, predictions
+    return {
+        **protocol,
+        **facts,
+        split: summarise(predictions, signers, model.calibration.threshold),
+    }, predictions

@@ -13,6 +13,7 @@ from torch import Tensor, nn
 from slrzoo.data.batches import Batch
 from slrzoo.errors import UserError
 from slrzoo.export.parity import TOLERANCE, compare, probe
+from slrzoo.export.slim import slimmed
 from slrzoo.extract.i3d import frozen_net
 from slrzoo.extract.streams import FROZEN
 from slrzoo.io.files import atomic
@@ -30,6 +31,7 @@ class _Whole(nn.Module):
     def __init__(self, model: SignModel) -> None:
         super().__init__()
         self.model, self.labels, self.layout = model.cpu().eval(), model.labels, model.layout
+        self.calibration = model.calibration
         frozen = {name: model.recipes[name] for name in model.inputs if name in FROZEN}
         self.encoders = nn.ModuleDict({name: frozen_net(recipe) for name, recipe in frozen.items()})
         self.inputs = tuple(dict.fromkeys(FROZEN.get(name, name) for name in model.inputs))
@@ -74,7 +76,7 @@ def _trace(source: TorchRecognizer) -> onnx.ModelProto:
             dynamic_axes={**axes, "probabilities": {0: "batch"}},
             opset_version=OPSET,
         )
-    return onnx.load_from_string(file.getvalue())
+    return slimmed(onnx.load_from_string(file.getvalue()))
 
 
 def _make_visibility_optional(graph: onnx.GraphProto, points: int) -> None:
@@ -101,6 +103,7 @@ def export_onnx(model: SignModel, path: str | Path) -> float:
     if "visibility" in source.inputs:
         _make_visibility_optional(exported.graph, len(source.layout))
     metadata = {"labels": source.labels, "layout": source.layout.to_dict(), "recipes": source.recipes}
+    metadata |= model.calibration._asdict()
     onnx.helper.set_model_props(
         exported,
         {"format_version": str(FORMAT), **{key: json.dumps(value) for key, value in metadata.items()}},

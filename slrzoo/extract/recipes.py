@@ -27,6 +27,7 @@ RAFT_WEIGHTS = Download(
 # An engine's version rises whenever its output changes, which retires its cache entries.
 ENGINE_VERSIONS = {"batched": 1, "mediapipe": 1}
 DEFAULT_ENGINE = "batched"
+DEVICE = "SLRZOO_DEVICE"
 
 
 class Plan(NamedTuple):

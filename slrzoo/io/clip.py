@@ -90,6 +90,11 @@ class Clip:
         span = 0.0 if self.times is None else float(self.times[-1] - self.times[0])
         return span / (len(self.landmarks) - 1) if span else 1 / NOMINAL_RATE
 
+    @property
+    def seconds(self) -> np.ndarray:
+        """Each frame's time, at the nominal rate where the file gave none."""
+        return np.arange(len(self.landmarks)) / NOMINAL_RATE if self.times is None else self.times
+
     def shoulders(self) -> tuple[np.ndarray, float] | None:
         """The shoulders' usual centre (x, y) and width, where they were found."""
         layout = self.own_layout()

@@ -13,6 +13,8 @@ from typing import Any
 
 import platformdirs
 
+from slrzoo.errors import UserError
+
 _CLUTTER = {"thumbs.db", "desktop.ini", "__macosx"}
 
 
@@ -26,6 +28,18 @@ def atomic(path: Path) -> Iterator[Path]:
         partial.replace(path)
     finally:
         partial.unlink(missing_ok=True)
+
+
+def require_suffix(option: str, path: Path, ending: str) -> None:
+    if suffix(path) != ending:
+        raise UserError(f"{option} must end in {ending}, and {path} does not.")
+
+
+def require_new(option: str, path: Path, ending: str) -> None:
+    """For a recording, which no command could make again."""
+    require_suffix(option, path, ending)
+    if path.exists():
+        raise UserError(f"{path} exists, and is never overwritten. Choose another {option}.")
 
 
 def write_text(path: Path, text: str) -> None:

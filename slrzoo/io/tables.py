@@ -4,7 +4,7 @@ import csv
 import io
 import re
 import zipfile
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import islice
@@ -36,6 +36,7 @@ class Table:
     header: list[str]
     rows: list[list[str]]
     lines: list[int]
+    separator: str = ","
 
     @cached_property
     def _positions(self) -> dict[str, list[int]]:
@@ -63,7 +64,7 @@ def _cell(value: object) -> str:
     return text[1:] if text.startswith("'") and _FORMULA.match(text) else text
 
 
-def _readers(path: Path, encoding: str) -> list[Callable[[], Iterator[Sequence[object]]]]:
+def _readers(path: Path, encoding: str) -> list[tuple[str, Callable[[], Iterator[Sequence[object]]]]]:
     """Ways to split the file into rows: one for each sheet, or one for each separator."""
     if suffix(path) == ".xlsx":
         import openpyxl
@@ -72,14 +73,14 @@ def _readers(path: Path, encoding: str) -> list[Callable[[], Iterator[Sequence[o
             book = openpyxl.load_workbook(io.BytesIO(path.read_bytes()), read_only=True, data_only=True)
         except (zipfile.BadZipFile, KeyError) as error:
             raise UserError(f"{path} is not an Excel workbook ({error}).") from error
-        return [lambda sheet=sheet: sheet.iter_rows(values_only=True) for sheet in book]  # type: ignore[misc]
+        return [("", lambda sheet=sheet: sheet.iter_rows(values_only=True)) for sheet in book]  # type: ignore[misc]
     try:
         text = path.read_text(encoding=encoding)
     except UnicodeError as error:
         name = encoding.removesuffix("-sig").upper()
         raise UserError(f"{path} is not {name} text ({error}). Save it as {name}.") from error
     return [
-        lambda mark=mark: csv.reader(io.StringIO(text), delimiter=mark, skipinitialspace=True)  # type: ignore[misc]
+        (mark, lambda mark=mark: csv.reader(io.StringIO(text), delimiter=mark, skipinitialspace=True))  # type: ignore[misc]
         for mark in ",;\t|"
     ]
 
@@ -107,17 +108,17 @@ def read_table(
 
     try:
         candidates = [
-            (matches(row), sum(map(_is_name, row)), -line, len(row), reader)
-            for reader in _readers(path, encoding)
+            (matches(row), sum(map(_is_name, row)), -line, len(row), separator, reader)
+            for separator, reader in _readers(path, encoding)
             for line, row in enumerate(islice(reader(), _TITLE_ROWS))
             if any(row)
         ]
         if not candidates:
             raise UserError(f"{path} is empty.")
-        _, names, above, width, reader = max(candidates, key=lambda candidate: candidate[:4])
+        _, names, above, width, separator, reader = max(candidates, key=lambda candidate: candidate[:4])
         numbered = islice(enumerate(reader(), 1), -above, None)
         header = range(1, width + 1) if header_optional and not names else next(numbered)[1]
-        table = Table(path, [_cell(cell) for cell in header], [], [])
+        table = Table(path, [_cell(cell) for cell in header], [], [], separator)
         for line, cells in numbered:
             row = [_cell(cell) for cell in cells]
             if any(row[width:]):
@@ -135,18 +136,30 @@ def read_table(
     return table
 
 
+def _written(value: object) -> object:
+    """Text that looks like a formula gets a leading `'`, which `read_table` takes off."""
+    if isinstance(value, str) and _FORMULA.match(value):
+        return f"'{value}"
+    return "" if value != value else value
+
+
 def write_table(path: Path, header: Sequence[str], rows: Iterable[Iterable[object]]) -> None:
-    """Write CSV. Text that looks like a formula gets a leading `'`, which `read_table` takes off."""
-
-    def cell(value: object) -> object:
-        if isinstance(value, str) and _FORMULA.match(value):
-            return f"'{value}"
-        return "" if value != value else value
-
     with atomic(path) as partial, partial.open("w", encoding="utf-8", newline="") as file:
         writer = csv.writer(file, lineterminator="\n")
-        writer.writerow(map(cell, header))
-        writer.writerows(map(cell, row) for row in rows)
+        writer.writerow(map(_written, header))
+        writer.writerows(map(_written, row) for row in rows)
+
+
+def append_row(table: Table, cells: Mapping[str, str]) -> None:
+    """Add to a CSV file by column name, and leave all else in it as it was saved."""
+    keyed, before = {column_key(name): cell for name, cell in cells.items()}, table.path.read_bytes()
+    line, ending = io.StringIO(), "\r\n" if b"\r\n" in before else "\n"
+    line.write(ending * (not before.endswith(b"\n")))
+    csv.writer(line, delimiter=table.separator, lineterminator=ending).writerow(
+        _written(keyed.get(column_key(name), "")) for name in table.header
+    )
+    with atomic(table.path) as partial:
+        partial.write_bytes(before + line.getvalue().encode())
 
 
 def write_frame(path: Path, frame: "pd.DataFrame") -> None:

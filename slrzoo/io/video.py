@@ -101,10 +101,12 @@ def _timed(stream: Any, start: float) -> Iterator[tuple[float, av.VideoFrame]]:
         raise UserError(f"it is cut short, at {time:.1f} of {promised:.1f} s")
 
 
-def _video_frames(path: Path, start: float, end: float, max_side: int | None) -> Iterator[Frame]:
+def _video_frames(
+    path: Path, start: float, end: float, max_side: int | None, one_clip: bool = True
+) -> Iterator[Frame]:
     with _video_stream(path) as stream:
         _fit(stream.width, stream.height, None)
-        if stream.frames and (seconds := _duration(stream)):
+        if one_clip and stream.frames and (seconds := _duration(stream)):
             check_frames(stream.frames * (min(end, seconds) - start) / seconds)
         size = scaled = None
         # Workers fill the cores, and may each hold dozens of videos open.
@@ -154,6 +156,13 @@ def read_frames(source: Source, max_side: int | None = None) -> Iterator[Frame]:
         raise UserError(f"it has no frames{cut}")
 
 
+def stream_frames(path: Path, max_side: int) -> Iterator[Frame]:
+    """The frames of a recording of any length."""
+    if path.is_dir():
+        return read_frames(Source(path), max_side)
+    return _video_frames(path, 0, np.inf, max_side, one_clip=False)
+
+
 def frames_at(source: Source, times: Iterable[float], max_side: int | None = None) -> Iterator[Frame]:
     """The frame nearest to each of these rising times."""
     frames = read_frames(source, max_side)
@@ -167,14 +176,15 @@ def frames_at(source: Source, times: Iterable[float], max_side: int | None = Non
 def write_video(path: Path, frames: Iterable[tuple[float, np.ndarray]]) -> None:
     """Encode timed RGB frames as H.264."""
     with atomic(path) as partial, av.open(str(partial), "w") as container:
-        stream, first = None, 0.0
+        stream, first, stamp = None, 0.0, -1
         for time, pixels in frames:
             if stream is None:
-                stream, first = container.add_stream("libx264", NOMINAL_RATE), time
+                stream, first = container.add_stream("libx264", NOMINAL_RATE, {"preset": "veryfast"}), time
                 stream.height, stream.width = (side // 2 * 2 for side in pixels.shape[:2])
                 stream.codec_context.time_base = Fraction(1, 1000)
             frame = av.VideoFrame.from_ndarray(pixels, "rgb24")
-            frame.pts, frame.time_base = round((time - first) * 1000), Fraction(1, 1000)
+            stamp = max(round((time - first) * 1000), stamp + 1)  # a camera may hand over two frames at once
+            frame.pts, frame.time_base = stamp, Fraction(1, 1000)
             container.mux(stream.encode(frame))
         if stream:
             container.mux(stream.encode())

@@ -18,6 +18,7 @@ from slrzoo.errors import UserError, require_range
 from slrzoo.layouts import Layout, get_layout
 from slrzoo.models.checkpoint import FORMAT, SafeCheckpointIO, class_path, read_checkpoint, trusted_class
 from slrzoo.models.muon import MuonAdamW
+from slrzoo.runtime import Calibration
 
 WARM_UP = 0.05
 SMALLEST_PROBABILITY = 1e-15
@@ -104,6 +105,7 @@ class SignModel(LightningModule):
         # Plain values only, so that the checkpoint opens without unpickling any class.
         self.hparams.update(labels=self.labels, layout=self.layout.to_dict(), recipes=self.recipes)
         self.provenance: dict[str, Any] = {}
+        self.calibration = Calibration()
         self.pretrained: list[nn.Parameter] = []
         self.scores, self._sums = _Scores(len(self.labels)), torch.zeros(3)
 
@@ -168,7 +170,7 @@ class SignModel(LightningModule):
         self.log_dict(self.scores.finish("test"), sync_dist=True)
 
     def predict_step(self, batch: Batch, batch_idx: int = 0) -> Tensor:
-        return self.logits(batch).float().softmax(1)
+        return (self.logits(batch).float() / self.calibration.temperature).softmax(1)
 
     def configure_optimizers(self) -> OptimizerLRScheduler:
         kinds: dict[tuple[float, float, bool], list[nn.Parameter]] = {}
@@ -207,7 +209,11 @@ class SignModel(LightningModule):
             "format": FORMAT,
             "class_path": class_path(type(self)),
             "provenance": self.provenance,
+            "calibration": self.calibration._asdict(),
         }
+
+    def on_load_checkpoint(self, checkpoint: dict[str, Any]) -> None:
+        self.calibration = Calibration(**checkpoint["slrzoo"].get("calibration", {}))
 
     def save(self, path: Path) -> None:
         """Write a checkpoint of the weights, with no Trainer."""
@@ -226,4 +232,5 @@ class SignModel(LightningModule):
         except (TypeError, RuntimeError) as error:
             raise UserError(f"The weights and settings in {checkpoint_path} do not fit: {error}") from error
         model.provenance = checkpoint["slrzoo"].get("provenance", {})
+        model.on_load_checkpoint(checkpoint)
         return model.to(map_location).eval()

@@ -14,6 +14,7 @@ from pytorch_lightning.plugins.io import CheckpointIO
 
 from slrzoo.errors import UserError, check_format
 from slrzoo.io.files import atomic
+from slrzoo.runtime import Calibration
 
 FORMAT = 1
 Base = TypeVar("Base")
@@ -63,6 +64,12 @@ def read_checkpoint(path: str | Path) -> dict[str, Any]:
         raise UserError(f"{path} is not a checkpoint of slrzoo: it has no labels or layout.")
     check_format(path, checkpoint["slrzoo"].get("format"), FORMAT)
     return checkpoint
+
+
+def copy_calibrated(source: Path, target: Path, calibration: Calibration) -> None:
+    checkpoint = read_checkpoint(source)
+    checkpoint["slrzoo"]["calibration"] = calibration._asdict()
+    SafeCheckpointIO().save_checkpoint(checkpoint, target)
 
 
 class SafeCheckpointIO(CheckpointIO):

@@ -52,6 +52,8 @@ class Fusion(LandmarkModel, VideoModel):
         require_range("--model.width", width, 4)
         require_range("--model.stream_dropout", stream_dropout, 0, 1)
         require_range("--model.dropout", dropout, 0, 1)
+        if self.hparams["mixup"] or self.hparams["swap_hands"]:
+            raise UserError("--model.mixup and --model.swap_hands need a model that reads landmarks alone.")
         features, skeleton = self.pipeline.features, self.inputs
         self.videos, self.over_time = (
             nn.ModuleDict(),

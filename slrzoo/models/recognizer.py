@@ -9,7 +9,7 @@ from slrzoo.runtime import Recognizer
 
 class TorchRecognizer(Recognizer):
     def __init__(self, model: SignModel) -> None:
-        super().__init__(model.labels, model.layout, model.recipes, model.inputs)
+        super().__init__(model.labels, model.layout, model.recipes, model.inputs, model.calibration.threshold)
         self.model = model.eval()
 
     @torch.inference_mode()

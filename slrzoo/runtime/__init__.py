@@ -1,5 +1,5 @@
 """Prediction with no torch."""
 
-from slrzoo.runtime.recognizer import Prediction, Recognizer
+from slrzoo.runtime.recognizer import Calibration, Prediction, Recognizer
 
-__all__ = ["Prediction", "Recognizer"]
+__all__ = ["Calibration", "Prediction", "Recognizer"]

@@ -16,11 +16,15 @@ import onnxruntime
 FORMAT = 1
 
 
+def session_options(threads: int = 1) -> onnxruntime.SessionOptions:
+    options = onnxruntime.SessionOptions()
+    options.log_severity_level, options.intra_op_num_threads = 4, threads
+    return options
+
+
 class OnnxRecognizer(Recognizer):
     def __init__(self, path: Path, threads: int = 1) -> None:
-        options = onnxruntime.SessionOptions()
-        options.log_severity_level, options.intra_op_num_threads = 4, threads
-        content = path.read_bytes()
+        content, options = path.read_bytes(), session_options(threads)
         try:
             self.session = onnxruntime.InferenceSession(content, options, ["CPUExecutionProvider"])
         except Exception as error:  # ONNX Runtime's errors share no narrower base
@@ -37,6 +41,7 @@ class OnnxRecognizer(Recognizer):
             Layout.from_dict(json.loads(metadata["layout"])),
             json.loads(metadata["recipes"]),
             [tensor.name for tensor in inputs],
+            float(metadata.get("threshold", 0)),
         )
 
     def probabilities(self, **inputs: np.ndarray) -> np.ndarray:

@@ -15,33 +15,50 @@ from slrzoo.io.clip import Clip, Source
 from slrzoo.io.numpy_files import clip_from_array
 from slrzoo.layouts import Layout
 
+Inputs = dict[str, np.ndarray]
+
+
+class Calibration(NamedTuple):
+    """Logits are divided by `temperature`, and an answer whose confidence is under `threshold` is unsure."""
+
+    temperature: float = 1.0
+    threshold: float = 0.0
+
 
 class Prediction(NamedTuple):
-    """The likeliest label, its probability, and the `top` labels with theirs, best first."""
+    """The likeliest label, its probability, the `top` labels with theirs, and whether to trust it."""
 
     label: str
     confidence: float
     top: list[tuple[str, float]]
+    sure: bool
 
 
 class Recognizer(ABC):
     """A trained model, ready to predict. `slrzoo.load` gives one."""
 
     def __init__(
-        self, labels: Sequence[str], layout: Layout, recipes: dict[str, Any], inputs: Sequence[str]
+        self,
+        labels: Sequence[str],
+        layout: Layout,
+        recipes: dict[str, Any],
+        inputs: Sequence[str],
+        threshold: float,
     ) -> None:
         self.labels, self.layout, self.recipes, self.inputs = list(labels), layout, recipes, tuple(inputs)
-        self.streams, self.engine = streams_among(inputs), DEFAULT_ENGINE
+        self.streams, self.engine, self.threshold = streams_among(inputs), DEFAULT_ENGINE, threshold
 
     @abstractmethod
     def probabilities(self, **inputs: np.ndarray) -> np.ndarray:
         """`[batch, classes]` from the `inputs` by name, such as padded `landmarks` and their `lengths`."""
 
-    def _reader(self, aspect: float | None) -> LandmarkReader:
+    def reader(self, aspect: float | None = None) -> LandmarkReader:
         recipe = with_engine(self.recipes.get("landmarks", {}), self.engine)
         return LandmarkReader(self.layout, aspect or recipe.get("aspect"), recipe)
 
-    def predict(self, clip: str | Path | np.ndarray, top: int = 5, aspect: float | None = None) -> Prediction:
+    def predict(
+        self, clip: str | Path | np.ndarray | Clip, top: int = 5, aspect: float | None = None
+    ) -> Prediction:
         """Recognise a video, a landmark file or an array. A clip with no signer raises `ClipError`.
 
         `aspect` is width / height for coordinates with no frame size; by default, as in training.
@@ -54,19 +71,24 @@ class Recognizer(ABC):
         with blaming("The array"):
             if self.streams:
                 raise UserError(f"the model reads {some(self.streams)}, which need a video")
-            conformed = self._reader(aspect).conform(clip_from_array(np.asarray(clip)))
-        return self._predict(conformed, {}, top)
+            clip = clip if isinstance(clip, Clip) else clip_from_array(np.asarray(clip))
+            conformed = self.reader(aspect).conform(clip)
+        return self._predict(self._inputs(conformed, {}), top)
 
     def predict_all(
         self, paths: Iterable[str | Path], top: int = 5, aspect: float | None = None
     ) -> Iterator[Prediction | ClipError]:
         """For each file in turn, its prediction or why it has none."""
-        streams = {name: self.recipes[name] for name in self.streams}
-        for found in clips_with_streams(self._reader(aspect), [Source(path) for path in paths], streams):
-            yield found if isinstance(found, ClipError) else self._predict(*found, top)
+        for inputs in self.read_all([Source(path) for path in paths], self.reader(aspect)):
+            yield inputs if isinstance(inputs, ClipError) else self._predict(inputs, top)
 
-    def _predict(self, clip: Clip, files: dict[str, Path], top: int) -> Prediction:
-        require_range("top", top, 1)
+    def read_all(self, sources: Sequence[Source], reader: LandmarkReader) -> Iterator[Inputs | ClipError]:
+        """Each clip as a batch of one."""
+        streams = {name: self.recipes[name] for name in self.streams}
+        for found in clips_with_streams(reader, sources, streams):
+            yield found if isinstance(found, ClipError) else self._inputs(*found)
+
+    def _inputs(self, clip: Clip, files: dict[str, Path]) -> Inputs:
         inputs = {}
         if "landmarks" in self.inputs:
             inputs = {"landmarks": clip.landmarks[None], "lengths": np.array([len(clip.landmarks)], np.int64)}
@@ -74,8 +96,12 @@ class Recognizer(ABC):
             inputs["visibility"] = clip.visibility[None].astype(np.float32)
         for name, file in files.items():
             inputs |= stream_batch(name, [read_stream(file, name)])
+        return inputs
+
+    def _predict(self, inputs: Inputs, top: int) -> Prediction:
+        require_range("top", top, 1)
         probabilities = self.probabilities(**inputs)[0]
         ranked = [
             (self.labels[i], float(probabilities[i])) for i in np.argsort(-probabilities, kind="stable")[:top]
         ]
-        return Prediction(*ranked[0], ranked)
+        return Prediction(*ranked[0], ranked, ranked[0][1] >= self.threshold)

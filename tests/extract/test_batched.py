@@ -12,10 +12,11 @@ import pytest
 import slrzoo
 from slrzoo.errors import ClipError, UserError
 from slrzoo.extract import batched, cache
-from slrzoo.extract.batched import LandmarkStream, cpu, regions
+from slrzoo.extract.batched import cpu, regions
 from slrzoo.extract.batched.gpu import TorchBackend
 from slrzoo.extract.batched.networks import NETWORKS, converted
 from slrzoo.extract.batched.smoothing import OneEuro
+from slrzoo.extract.batched.stream import LandmarkStream
 from slrzoo.extract.landmarks import LandmarkReader
 from slrzoo.extract.recipes import Plan, complete
 from slrzoo.io.clip import Source
@@ -109,8 +110,12 @@ def test_a_signer_who_enters_late_leaves_and_returns(video, tmp_path):
     assert clip.present.any(1).tolist() == ([False] * 3 + [True] * 3) * 2
     assert compare(clip.landmarks[3:6], clip.landmarks[9:])["body"][0] < 1
     stream = LandmarkStream()
-    live = [stream(pixels, time) for pixels, time in zip(decode(path), clip.times, strict=True)]
-    np.testing.assert_allclose(live, clip.landmarks, atol=1e-6)
+    live = [stream(pixels, time)[:, :3] for pixels, time in zip(decode(path), clip.times, strict=True)]
+    assert np.isfinite(live).any((1, 2)).tolist() == clip.present.any(1).tolist()
+    assert compare(np.array(live), clip.landmarks)["body"][0] < 1
+    stream.reset()
+    overlapped = [points[:, :3] for *_, points in stream.overlapped(zip(clip.times, decode(path), strict=True), 3)]
+    np.testing.assert_array_equal(overlapped, live)
 
 
 def test_only_so_many_clips_are_open_at_once(video, monkeypatch):

@@ -13,13 +13,12 @@ import numpy as np
 from slrzoo.errors import ClipError, UserError, blaming, unknown
 from slrzoo.extract.batched.networks import WEIGHTS, converted
 from slrzoo.extract.batched.tracker import Backend, Tracker
-from slrzoo.extract.recipes import Plan, Recipe
+from slrzoo.extract.recipes import DEVICE, Plan, Recipe
 from slrzoo.io.clip import Clip, Source
 from slrzoo.io.video import Frame, read_frames
 from slrzoo.layouts import HOLISTIC
 from slrzoo.workers import WORKER_NUMBER, Executor, LocalExecutor
 
-DEVICE = "SLRZOO_DEVICE"
 # Starting the GPU's workers takes as long as a core needs for so many clips.
 _CLIPS_A_CORE_FOR_A_GPU = 16
 _GPU_SLOTS, _GPU_JOB, _GPU_WORKER_BYTES = 64, 256, 4 * 2**30
@@ -130,21 +129,3 @@ def extract(
 
     cv2.setNumThreads(1)  # the workers fill the cores
     return track_all(sources, recipe, backend(weights, device), _GPU_SLOTS if device == "cuda" else 1)
-
-
-class LandmarkStream:
-    """Landmarks of one live source, a frame at a time, in this process."""
-
-    def __init__(self, face: bool = True, threads: int = 1) -> None:
-        from slrzoo.extract.batched.cpu import CpuBackend
-
-        reduced = os.environ.get(DEVICE) != "cpu-fp32"
-        self.tracker = Tracker(CpuBackend(converted(), reduced, threads), 1, face)
-
-    def __call__(self, pixels: np.ndarray, seconds: float) -> np.ndarray:
-        """`[543, 3]` in frame heights, from uint8 RGB `[height, width, 3]` and the frame's time."""
-        if pixels.ndim != 3 or pixels.shape[2] != 3 or pixels.dtype != np.uint8:
-            raise UserError(
-                f"A frame must be uint8 RGB [height, width, 3], not {pixels.dtype} {list(pixels.shape)}."
-            )
-        return self.tracker.step([0], [pixels], [seconds])[0, :, :3]

@@ -85,8 +85,14 @@ class Tracker:
                 points[rows[outputs[1].ravel() <= least]] = np.nan
         return points
 
-    def _body(self, slots: np.ndarray, sizes: np.ndarray, seconds: np.ndarray) -> np.ndarray:
-        """`[n, 33, 4]`, with the visibility last."""
+    def show(self, frames: Sequence[np.ndarray]) -> np.ndarray:
+        """Take the frames to look in. Gives their `sizes`: width and height."""
+        self.backend.show(frames)
+        return np.array([frame.shape[1::-1] for frame in frames], float)
+
+    def find_body(self, slots: np.ndarray, sizes: np.ndarray, times: Sequence[float]) -> np.ndarray:
+        """`[n, 33, 4]` in pixels, with the visibility last."""
+        seconds, self.times[slots] = np.maximum(times - self.times[slots], 1e-3), times
         frames, crops, side = np.arange(len(slots)), self.body_regions[slots], NETWORKS["pose"].side
 
         def square(axis: np.ndarray) -> np.ndarray:
@@ -110,12 +116,13 @@ class Tracker:
         self.visibility[slots] = seen = np.where(np.isnan(before), seen, 0.9 * before + 0.1 * seen)
         return np.dstack([self.smooth_body(slots, body[..., :3], seconds, scales), seen])
 
-    def _hands(self, slots: np.ndarray, sizes: np.ndarray, body: np.ndarray) -> np.ndarray:
+    def find_hands(self, slots: np.ndarray, sizes: np.ndarray, body: np.ndarray, new: bool = True) -> np.ndarray:
+        """Without `new`, only the hands of the last frame are followed."""
         frames, last = np.arange(len(slots)).repeat(2), self.hands[slots].reshape(-1, _HANDS.shape[1], 3)
         wrist, pinky, index = body[:, _PALMS].reshape(-1, 3, 4).transpose(1, 0, 2)
         middle = (2 * index + pinky) / 3
         rough = grown(around(middle, wrist, angle_of(wrist, middle, UP)), 2.7, 0.1)
-        rough[~(wrist[:, 3] > 0.1)] = np.nan
+        rough[~(wrist[:, 3] > 0.1) | (np.isnan(last[:, 0, 0]) & (not new))] = np.nan
         centre, rim = self._points("recrop", frames, rough, (2, 2)).transpose(1, 0, 2)
         found = grown(around(centre, rim, angle_of(centre, rim, -UP)), 1, 0.1)
         tracked = grown(
@@ -128,7 +135,7 @@ class Tracker:
         self.hands[slots] = hands = hands.reshape(len(slots), *_HANDS.shape, 3)
         return hands
 
-    def _face(self, slots: np.ndarray, body: np.ndarray) -> np.ndarray:
+    def find_face(self, slots: np.ndarray, body: np.ndarray) -> np.ndarray:
         frames, last = np.arange(len(slots)), self.faces[slots]
 
         def bounds(points: np.ndarray, level: np.ndarray) -> np.ndarray:
@@ -144,13 +151,14 @@ class Tracker:
 
     def step(self, slots: Sequence[int], frames: Sequence[np.ndarray], times: Sequence[float]) -> np.ndarray:
         """`[n, 543, 4]` for the next RGB frame of each slot: x, y and z in frame heights, and visibility."""
-        chosen, sizes = np.array(slots), np.array([frame.shape[1::-1] for frame in frames], float)
-        seconds, self.times[chosen] = np.maximum(times - self.times[chosen], 1e-3), times
-        self.backend.show(frames)
-        points = np.full((len(frames), len(HOLISTIC), 4), np.nan, np.float32)
-        points[:, _BODY] = body = self._body(chosen, sizes, seconds)
-        points[:, _HANDS, :3] = self._hands(chosen, sizes, body)
-        if self.with_face:
-            points[:, _FACE, :3] = self._face(chosen, body)
-        points[..., :3] /= sizes[:, 1, None, None]
-        return points
+        chosen, sizes = np.array(slots), self.show(frames)
+        body = self.find_body(chosen, sizes, times)
+        hands = self.find_hands(chosen, sizes, body)
+        return joined(sizes, body, hands, self.find_face(chosen, body) if self.with_face else np.nan)
+
+
+def joined(sizes: np.ndarray, body: np.ndarray, hands: np.ndarray, faces: np.ndarray | float) -> np.ndarray:
+    points = np.full((len(body), len(HOLISTIC), 4), np.nan, np.float32)
+    points[:, _BODY], points[:, _HANDS, :3], points[:, _FACE, :3] = body, hands, faces
+    points[..., :3] /= sizes[:, 1, None, None]
+    return points

@@ -23,16 +23,18 @@ SPLITS = {
 OWN_LAYOUT = "DIR/<label>/<clip>, DIR/<split>/<label>/<clip>, or DIR/manifest.csv with columns path and label"
 
 
+def plain_name(text: str) -> str:
+    """An accent stored apart from its letter, or a no-break space, would make one label two."""
+    return " ".join(unicodedata.normalize("NFC", text).split())
+
+
 def clip_table(rows: Sequence[Mapping[str, object]] | Mapping[str, Sequence[object]]) -> pd.DataFrame:
     """Unknown signers and splits are "", and absent cuts are NaN."""
     table = pd.DataFrame(rows).reindex(columns=COLUMNS)
     for name in COLUMNS[:4]:
         table[name] = table[name].astype(object).fillna("").astype(str)
-    # An accent stored apart from its letter, or a no-break space, would make one label two.
     for name in ("label", "signer"):
-        table[name] = table[name].map(
-            {text: " ".join(unicodedata.normalize("NFC", text).split()) for text in table[name].unique()}
-        )
+        table[name] = table[name].map({text: plain_name(text) for text in table[name].unique()})
     return table.astype({"start": float, "end": float})
 
 

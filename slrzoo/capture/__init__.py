@@ -1,0 +1,1 @@
+"""Cameras and windows: live recognition, and recording a dataset. No torch."""
