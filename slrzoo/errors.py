@@ -21,12 +21,19 @@ class ClipError(UserError):
         return f"{self.source}: {self.reason}"
 
 
+class StorageError(OSError):
+    """A file cannot be written. No clip or run is to blame, so the whole command stops."""
+
+    def __str__(self) -> str:
+        return f"{self.filename} cannot be written: {self.strerror}. Make room, or write elsewhere."
+
+
 @contextmanager
 def blaming(source: object) -> Iterator[None]:
     """Turn whatever a damaged file makes a parser raise into an error that names the clip."""
     try:
         yield
-    except ClipError:
+    except (ClipError, StorageError):
         raise
     except FileNotFoundError:
         raise ClipError(source, "the file does not exist") from None

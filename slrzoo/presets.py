@@ -40,10 +40,25 @@ def summary(path: Path) -> str:
     return path.read_text(encoding="utf-8").partition("\n")[0].removeprefix("# ")
 
 
+def _refuse_repeated_keys(path: Path, document: yaml.Node | None) -> None:
+    """PyYAML keeps the last, so a second `data:` section would drop the first without a word."""
+    sections, seen = [document], set()
+    while sections:
+        if isinstance(section := sections.pop(), yaml.MappingNode) and section not in seen:
+            seen.add(section)
+            keys = set()
+            for key, value in section.value:
+                if str(key.value) in keys:
+                    raise UserError(f"{path}, line {key.start_mark.line + 1}: `{key.value}` stands twice.")
+                keys.add(str(key.value))
+                sections.append(value)
+
+
 def read_yaml(path: Path, as_text: bool = False) -> dict[str, Any]:
     """A YAML mapping. With `as_text`, names such as `007` and `no` stay as typed."""
     try:
-        content = yaml.load(path.read_bytes(), yaml.BaseLoader if as_text else yaml.SafeLoader)
+        _refuse_repeated_keys(path, yaml.compose(text := path.read_bytes(), yaml.BaseLoader))
+        content = yaml.load(text, yaml.BaseLoader if as_text else yaml.SafeLoader)
     except yaml.YAMLError as error:
         raise UserError(f"{path} is not valid YAML: {error}") from error
     if not isinstance(content, dict):

@@ -4,14 +4,14 @@ import json
 import os
 import queue
 import re
+import shutil
 import signal
 import subprocess
 import sys
 import threading
 from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
-from urllib.parse import unquote
-import shutil
 from pathlib import Path
+from urllib.parse import unquote
 
 import pytest
 
@@ -90,7 +90,8 @@ def test_the_browser_example(answer, tmp_path):
     Path("node_modules").symlink_to(modules)
     Path("clip.json").write_text(json.dumps(landmarks("clip.npz").tolist()).replace("NaN", "null"))
     report = """<script>
-    const say = (text) => fetch("/said/" + encodeURIComponent(text)), output = document.querySelector("output");
+    const say = (text) => fetch("/said/" + encodeURIComponent(text));
+    const output = document.querySelector("output");
     new MutationObserver(() => say(output.textContent)).observe(output, {childList: true});
     onerror = say; onunhandledrejection = (event) => say(event.reason);
     </script>"""
@@ -102,12 +103,28 @@ def test_the_browser_example(answer, tmp_path):
             if self.path.startswith("/said/"):
                 said.put(unquote(self.path.removeprefix("/said/")))
 
-    flags = ["--headless", "--disable-gpu", "--disable-quic", "--no-first-run", "--disable-sync", "--no-proxy-server"]
-    flags += ["--disable-background-networking", "--disable-component-update", f"--user-data-dir={tmp_path}/profile"]
-    flags += ["--host-resolver-rules=MAP * ~NOTFOUND , EXCLUDE 127.0.0.1", *["--no-sandbox"] * (os.geteuid() == 0)]
+    flags = [
+        "--headless",
+        "--disable-gpu",
+        "--disable-quic",
+        "--no-first-run",
+        "--disable-sync",
+        "--no-proxy-server",
+    ]
+    flags += [
+        "--disable-background-networking",
+        "--disable-component-update",
+        f"--user-data-dir={tmp_path}/profile",
+    ]
+    flags += [
+        "--host-resolver-rules=MAP * ~NOTFOUND , EXCLUDE 127.0.0.1",
+        *["--no-sandbox"] * (os.geteuid() == 0),
+    ]
     with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
         threading.Thread(target=server.serve_forever, daemon=True).start()
-        page = subprocess.Popen([browser, *flags, f"http://127.0.0.1:{server.server_port}/"], start_new_session=True)
+        page = subprocess.Popen(
+            [browser, *flags, f"http://127.0.0.1:{server.server_port}/"], start_new_session=True
+        )
         try:
             assert said.get(timeout=120) == answer
         finally:

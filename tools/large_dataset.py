@@ -37,20 +37,17 @@ sys.exit(main(sys.argv[1:]))
 """
 
 
-def generate(root: Path, clips: int) -> None:
-    """Shifted copies of 250 synthetic signs, shared among 20 signer names."""
-    forms = [
-        np.load(path)["landmarks"]
-        for path in sorted(write_synthetic(root / "forms", 250, 1, 1).glob("*/*.npz"))
-    ]
+def generate(root: Path, clips: int, signs: int = 250) -> None:
+    """Shifted copies of synthetic signs, shared among 20 signer names."""
+    with tempfile.TemporaryDirectory() as scratch:
+        paths = sorted(write_synthetic(Path(scratch), signs, 1, 1).glob("*/*.npz"))
+        forms = [np.load(path)["landmarks"] for path in paths]
     random, rows = np.random.default_rng(0), []
     for number in range(clips):
-        rows.append((f"{number % 250}/{number}.npy", f"synthetic_{number % 250}", f"s{number // 250 % 20}"))
-        (root / rows[-1][0]).parent.mkdir(exist_ok=True)
-        np.save(
-            root / rows[-1][0],
-            (forms[number % 250] + random.normal(0, 0.05, 3).astype(np.float32)).astype(np.float16),
-        )
+        turn, sign = divmod(number, signs)
+        rows.append((f"{sign}/{number}.npy", f"synthetic_{sign}", f"s{turn % 20}"))
+        (root / rows[-1][0]).parent.mkdir(parents=True, exist_ok=True)
+        np.save(root / rows[-1][0], (forms[sign] + random.normal(0, 0.05, 3)).astype(np.float16))
     write_table(root / "manifest.csv", ("path", "label", "signer"), rows)
 
 

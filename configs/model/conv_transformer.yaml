@@ -2,17 +2,21 @@
 model:
   class_path: slrzoo.models.ConvTransformer
   init_args:
-    blocks: cctcct
-    kernel: 7
+    blocks: ctctct
+    kernel: 5
     muon: true
+    frames: 16
     fill_gaps: 3
-    drop_path: 0.15
-    head_dropout: 0.3
-    mixup: 0.2
-    weight_decay: 0.3
-    swap_hands: 0.5
+    lead_right: true
+    mirror: 0.05
+    mirror_average: false
+    frame_loss: true
+    label_smoothing: 0.35
+    drop_path: 0.1
+    head_dropout: 0.2
+    weight_decay: 0.2
 data:
-  batch_size: 64
+  batch_size: 48
   min_batches: 200
 trainer:
-  max_epochs: 20
+  max_epochs: 12

@@ -4,8 +4,13 @@ model:
   init_args:
     kernel: 7
     muon: true
-    fill_gaps: 3
     frames: 16
+    fill_gaps: 3
+    lead_right: true
+    mirror: 0.05
+    mirror_average: false
+    frame_loss: true
+    label_smoothing: 0.35
     drop_path: 0.1
     head_dropout: 0.2
 data:

@@ -5,6 +5,7 @@ from pathlib import Path
 
 from slrzoo.cli import options
 from slrzoo.errors import UserError
+from slrzoo.io.files import require_new
 from slrzoo.loading import model_file
 
 
@@ -19,10 +20,7 @@ def run(parser: ArgumentParser, argv: list[str]) -> None:
     parser.add_argument("--out", type=Path, metavar="FILE.npz", required=True)
     options.add_executor(parser)
     args, settings = options.parse_with_settings(parser, argv)
-    if args.out.suffix.lower() != ".npz":
-        raise UserError(f"--out must end in .npz, and {args.out} does not.")
-    if args.out.exists():
-        raise UserError(f"{args.out} exists, and is never overwritten. Choose another --out.")
+    require_new("--out", args.out, ".npz")
     checkpoint = args.ckpt and model_file(args.ckpt)
 
     from slrzoo.experiments.config import parse_config

@@ -7,6 +7,7 @@ import pandas as pd
 
 from slrzoo.data.module import SignData
 from slrzoo.errors import some
+from slrzoo.io.clip_table import spelt_alike
 from slrzoo.io.files import natural_order
 from slrzoo.layouts import HANDS, Layout
 
@@ -108,7 +109,6 @@ class Inspection:
                 )
             if len(training) and (lacking := sorted(set(held["label"]) - set(training["label"]))):
                 lines.append(f"Classes in {split} and not in train: {some(lacking)}.")
-        spellings = pd.Series(clips["label"].unique(), dtype=str)
-        if len(alike := spellings[spellings.str.casefold().duplicated(keep=False)]):
+        if alike := spelt_alike(clips["label"]):
             lines.append(f"Labels that differ only in letter case, and are separate classes: {some(alike)}.")
         return lines

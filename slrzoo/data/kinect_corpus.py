@@ -10,7 +10,7 @@ import pandas as pd
 
 from slrzoo.data.module import SignData
 from slrzoo.errors import some
-from slrzoo.io.clip_table import clip_table
+from slrzoo.io.clip_table import clip_table, plain_name
 from slrzoo.io.files import entries, suffix
 from slrzoo.io.kinds import LANDMARK_SUFFIXES, find_clips
 
@@ -63,7 +63,8 @@ class KinectCorpus(SignData):
             raise self.absent(
                 f"{root} holds no {self.modality or 'colour or skeleton'} clip of {type(self).__name__}"
             )
-        present, names = sorted({int(match["id"]) for match in matches}), self.class_names(root)
+        present = sorted({int(match["id"]) for match in matches})
+        names = {number: plain_name(name) for number, name in self.class_names(root).items()}
         if len(present) < len(self.ids):
             log.warning("A partial download: %d of %d classes are here.", len(present), len(self.ids))
         if unnamed := [number for number in present if not names.get(number)]:

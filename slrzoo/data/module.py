@@ -93,7 +93,7 @@ class SignData(LightningDataModule):
         self.root, self.fold, self.signer_pattern = root, fold, signer_pattern
         self.columns, self.aspect = columns or {}, aspect
         self.batch_size, self.min_batches, self.num_workers = batch_size, min_batches, num_workers
-        self._protocol = protocol or ("signer" if test_signers else None)
+        self._protocol = protocol.lower() if protocol else ("signer" if test_signers else None)
         self._split_settings = (folds, test_signers, test_fraction, val_fraction, split_seed)
         self._layout = get_layout(layout) if layout else None
         self._engine = engine
@@ -133,6 +133,10 @@ class SignData(LightningDataModule):
         clips = self.list_clips(self.location)
         if self.signer_pattern:
             clips["signer"] = clip_table.signers_from_paths(clips["path"].tolist(), self.signer_pattern)
+        # Taken for two people, Ana would be an unseen signer to a model that trained on ana.
+        if alike := clip_table.spelt_alike(clips["signer"]):
+            log.warning("Signers that differ only in letter case count as one: %s.", some(alike))
+            clips["signer"] = clips["signer"].groupby(clips["signer"].str.casefold()).transform("first")
         return clips
 
     @cached_property
@@ -235,6 +239,8 @@ class SignData(LightningDataModule):
         labels = sorted(self.clips_in("train")["label"].unique(), key=natural_order)
         if len(labels) < 2:
             raise UserError(f"Training needs two classes or more, and {self.location} gives: {some(labels)}.")
+        if alike := clip_table.spelt_alike(self.clips["label"]):
+            log.warning("Labels that differ only in letter case are separate classes: %s.", some(alike))
         return labels
 
     def lengths(self, clips: pd.DataFrame) -> np.ndarray:

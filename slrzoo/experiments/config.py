@@ -100,6 +100,16 @@ def _resolve(argv: Sequence[str], default: str) -> list[str]:
     return [*(f"--config={path}" for path in configs), f"--name={name or 'model'}", *options]
 
 
+def _cause(error: ArgumentError) -> str:
+    """The parser's message, less its account of the types that it tried."""
+    noise = r"Parser key|Does not validate|Subtypes|Errors:|Problem with given|Given value|.*'NoneType'"
+    lines = [line.strip(" -.") for line in str(error).splitlines()]
+    setting = ".".join(re.findall(r'Parser key "(.*?)"', str(error)))
+    cause = ". ".join(line for line in lines if line and not re.match(noise, line)) or str(error)
+    advice = " Put text in quotes, or YAML reads it as a number." * ("Expected a <class 'str'>" in cause)
+    return f"{setting}: " * bool(setting) + re.sub(r"<class '(.*?)'>", r"\1", cause) + f".{advice}"
+
+
 def parse_config(argv: Sequence[str], default: str = DEFAULT_MODEL) -> Config:
     """Every setting of a run, as plain values. `--print_config` prints them and exits."""
     parser = _parser()
@@ -110,7 +120,7 @@ def parse_config(argv: Sequence[str], default: str = DEFAULT_MODEL) -> Config:
             parsed = parser.parse_args(_resolve(argv, default))
         config: Config = yaml.safe_load(parser.dump(parsed, skip_unset=False))
     except ArgumentError as error:
-        raise UserError(f"{error}\nSee the settings with `slrzoo fit --print_config`.") from error
+        raise UserError(f"{_cause(error)} See the settings with `slrzoo fit --print_config`.") from error
     require_range("--seed_everything", config["seed_everything"], 0, 2**32 - 1)
     settings = config["data"]["init_args"]
     # A config must still find its files when it is used from another folder.

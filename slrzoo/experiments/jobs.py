@@ -12,7 +12,7 @@ from typing import Any
 import torch
 
 from slrzoo.data import SignData
-from slrzoo.errors import UserError, check_format, some
+from slrzoo.errors import StorageError, UserError, check_format, some
 from slrzoo.experiments.callbacks import Epoch
 from slrzoo.experiments.config import Config, with_data
 from slrzoo.experiments.run import fit, read_result
@@ -54,6 +54,8 @@ def _train(job: RunJob) -> str | None:
     try:
         tracking = job.tracking and replace(job.tracking, name=job.title)
         fit(config, job.folder, True, tracking, test=job.test, stop_when=job.stop_when)
+    except StorageError:
+        raise
     except Exception as error:  # one run must not end the others
         notes.exception("The run failed.")
         return str(error) if isinstance(error, UserError) else f"{type(error).__name__}: {error}"

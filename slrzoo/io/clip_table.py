@@ -38,6 +38,12 @@ def clip_table(rows: Sequence[Mapping[str, object]] | Mapping[str, Sequence[obje
     return table.astype({"start": float, "end": float})
 
 
+def spelt_alike(names: pd.Series) -> list[str]:
+    """The names that differ from another only in letter case."""
+    spellings = pd.Series(names.unique(), dtype=str)
+    return list(spellings[spellings.str.casefold().duplicated(keep=False)])
+
+
 def sources(root: Path, clips: pd.DataFrame) -> list[Source]:
     prefix = f"{root.resolve()}/"
     return [

@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from slrzoo.errors import UserError, some
-from slrzoo.io.clip import NOMINAL_RATE, Clip, check_frames
+from slrzoo.io.clip import MAX_FRAMES, NOMINAL_RATE, Clip
 from slrzoo.io.files import natural_order
 from slrzoo.io.numpy_files import TUTORIAL_WIDTH, clip_from_array
 from slrzoo.io.tables import Table, read_table, write_table
@@ -69,8 +69,7 @@ def _by_position(values: np.ndarray) -> Clip:
 
 
 def read_csv(path: Path, expected: Layout | None = None) -> Clip:
-    table = read_table(path, (), header_optional=True)
-    check_frames(len(table.rows))
+    table = read_table(path, (), header_optional=True, most_rows=MAX_FRAMES)
     if not table.rows:
         raise UserError("it has no frames")
     columns: dict[str, dict[str, str]] = {}

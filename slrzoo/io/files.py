@@ -1,5 +1,6 @@
 """Write files so that a kill never leaves half of one, and list them as people expect."""
 
+import errno
 import hashlib
 import json
 import os
@@ -13,8 +14,9 @@ from typing import Any
 
 import platformdirs
 
-from slrzoo.errors import UserError
+from slrzoo.errors import StorageError, UserError
 
+_STORAGE = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EROFS)
 _CLUTTER = {"thumbs.db", "desktop.ini", "__macosx"}
 
 
@@ -26,6 +28,10 @@ def atomic(path: Path) -> Iterator[Path]:
     try:
         yield partial
         partial.replace(path)
+    except OSError as error:
+        if error.errno in _STORAGE:  # as raised, it names the hidden file or none
+            raise StorageError(error.errno, os.strerror(error.errno), str(path)) from error
+        raise
     finally:
         partial.unlink(missing_ok=True)
 
@@ -36,7 +42,6 @@ def require_suffix(option: str, path: Path, ending: str) -> None:
 
 
 def require_new(option: str, path: Path, ending: str) -> None:
-    """For a recording, which no command could make again."""
     require_suffix(option, path, ending)
     if path.exists():
         raise UserError(f"{path} exists, and is never overwritten. Choose another {option}.")

@@ -6,7 +6,7 @@ import re
 import zipfile
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import islice
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -24,8 +24,8 @@ _FORMULA = re.compile(r"'*[=+\-@\t\r]")
 
 
 def column_key(name: str) -> str:
-    """Column names match whatever their letter case, spaces and underscores."""
-    return re.sub(r"[\s_]+", "", name).casefold()
+    """Column names match whatever their letter case, spaces, hyphens and underscores."""
+    return re.sub(r"[\s_-]+", "", name).casefold()
 
 
 @dataclass
@@ -74,15 +74,16 @@ def _readers(path: Path, encoding: str) -> list[tuple[str, Callable[[], Iterator
         except (zipfile.BadZipFile, KeyError) as error:
             raise UserError(f"{path} is not an Excel workbook ({error}).") from error
         return [("", lambda sheet=sheet: sheet.iter_rows(values_only=True)) for sheet in book]  # type: ignore[misc]
+    return [(mark, partial(_csv_rows, path, encoding, mark)) for mark in ",;\t|"]
+
+
+def _csv_rows(path: Path, encoding: str, separator: str) -> Iterator[Sequence[object]]:
     try:
-        text = path.read_text(encoding=encoding)
+        with path.open(encoding=encoding) as file:
+            yield from csv.reader(file, delimiter=separator, skipinitialspace=True)
     except UnicodeError as error:
         name = encoding.removesuffix("-sig").upper()
         raise UserError(f"{path} is not {name} text ({error}). Save it as {name}.") from error
-    return [
-        (mark, lambda mark=mark: csv.reader(io.StringIO(text), delimiter=mark, skipinitialspace=True))  # type: ignore[misc]
-        for mark in ",;\t|"
-    ]
 
 
 def _is_name(cell: object) -> bool:
@@ -92,7 +93,11 @@ def _is_name(cell: object) -> bool:
 
 
 def read_table(
-    path: Path, expected: Iterable[str], encoding: str = "utf-8-sig", header_optional: bool = False
+    path: Path,
+    expected: Iterable[str],
+    encoding: str = "utf-8-sig",
+    header_optional: bool = False,
+    most_rows: int | None = None,
 ) -> Table:
     """A CSV file or Excel sheet, as text.
 
@@ -116,6 +121,10 @@ def read_table(
         if not candidates:
             raise UserError(f"{path} is empty.")
         _, names, above, width, separator, reader = max(candidates, key=lambda candidate: candidate[:4])
+        most_rows = most_rows or MAX_ROWS
+        # Counted first, so that too long a table is refused before it fills the memory.
+        if next(islice(filter(any, islice(reader(), -above, None)), most_rows + 1, None), None):
+            raise UserError(f"{path} has more than the limit of {most_rows:,} rows.")
         numbered = islice(enumerate(reader(), 1), -above, None)
         header = range(1, width + 1) if header_optional and not names else next(numbered)[1]
         table = Table(path, [_cell(cell) for cell in header], [], [], separator)
@@ -129,8 +138,6 @@ def read_table(
             if any(row) and row != table.header:
                 table.rows.append(row)
                 table.lines.append(line)
-            if len(table.rows) > MAX_ROWS:
-                raise UserError(f"{path} has more than the limit of {MAX_ROWS:,} rows.")
     except csv.Error as error:
         raise UserError(f"{path} is not a CSV table ({error}).") from error
     return table
@@ -144,7 +151,7 @@ def _written(value: object) -> object:
 
 
 def write_table(path: Path, header: Sequence[str], rows: Iterable[Iterable[object]]) -> None:
-    with atomic(path) as partial, partial.open("w", encoding="utf-8", newline="") as file:
+    with atomic(path) as hidden, hidden.open("w", encoding="utf-8", newline="") as file:
         writer = csv.writer(file, lineterminator="\n")
         writer.writerow(map(_written, header))
         writer.writerows(map(_written, row) for row in rows)
@@ -158,8 +165,8 @@ def append_row(table: Table, cells: Mapping[str, str]) -> None:
     csv.writer(line, delimiter=table.separator, lineterminator=ending).writerow(
         _written(keyed.get(column_key(name), "")) for name in table.header
     )
-    with atomic(table.path) as partial:
-        partial.write_bytes(before + line.getvalue().encode())
+    with atomic(table.path) as hidden:
+        hidden.write_bytes(before + line.getvalue().encode())
 
 
 def write_frame(path: Path, frame: "pd.DataFrame") -> None:

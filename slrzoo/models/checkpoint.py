@@ -1,6 +1,7 @@
 """The one way checkpoints are read and written. Reading runs no code that the file names."""
 
 import importlib
+import io
 import os
 import pickle
 import re
@@ -76,8 +77,9 @@ class SafeCheckpointIO(CheckpointIO):
     """Has the Trainer write atomically, and resume through `read_checkpoint`."""
 
     def save_checkpoint(self, checkpoint: dict[str, Any], path: Any, storage_options: Any = None) -> None:
+        torch.save(checkpoint, content := io.BytesIO())  # on a full disk, torch's writer hides the cause
         with atomic(Path(path)) as partial, partial.open("wb") as file:
-            torch.save(checkpoint, file)
+            file.write(content.getbuffer())
             file.flush()
             os.fsync(file.fileno())
 

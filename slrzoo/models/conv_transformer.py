@@ -3,7 +3,8 @@
 import re
 from typing import Any
 
-from torch import nn
+import torch
+from torch import Tensor, nn
 
 from slrzoo.errors import UserError, require_range
 from slrzoo.models.landmark import LandmarkModel
@@ -24,6 +25,7 @@ class ConvTransformer(LandmarkModel):
         kernel: int = 9,
         drop_path: float = 0.2,
         head_dropout: float = 0.5,
+        frame_loss: bool = False,
         **kwargs: Any,
     ) -> None:
         """
@@ -33,6 +35,7 @@ class ConvTransformer(LandmarkModel):
             kernel: Frames that each convolution spans; odd.
             drop_path: The chance that a training clip skips a block.
             head_dropout: Dropout before the classifier.
+            frame_loss: Train each frame to name the sign too, so that no one moment is relied on.
         """
         super().__init__(**kwargs)
         require_range("--model.drop_path", drop_path, 0, 0.9)
@@ -48,3 +51,11 @@ class ConvTransformer(LandmarkModel):
             nn.Dropout(head_dropout),
         )
         self.classifier = CosineClassifier(width, len(self.labels))
+
+    def training_logits(self, features: Tensor) -> Tensor:
+        if not self.hparams["frame_loss"]:
+            return super().training_logits(features)
+        stem, blocks, dropout = self.net.children()
+        assert isinstance(blocks, ConvTransformerNet)
+        frames = blocks.each_frame(stem(features))
+        return self.classifier(dropout(torch.cat([frames.mean(1, keepdim=True), frames], 1))).mT

@@ -27,6 +27,7 @@ class LandmarkModel(SignModel):
         trim: bool = True,
         fill_gaps: int = 0,
         normalise: bool = True,
+        lead_right: bool = False,
         mirror: float = 0.5,
         affine: float = 1.0,
         time_warp: float = 1.0,
@@ -45,6 +46,7 @@ class LandmarkModel(SignModel):
             trim: Cut the frames at each end where no hand shows or the hands rest.
             fill_gaps: A missing point takes its place from frames up to so far away, once resampled.
             normalise: Centre and scale by the shoulders, and face a 3D skeleton to the camera.
+            lead_right: First mirror each clip in which the left hand leads, unless the features are raw.
             mirror: The chance that a training clip is mirrored.
             affine: The strength of random turning, stretching and shifting; 0 is off.
             time_warp: The strength of random cropping and warping in time; 0 is off.
@@ -70,6 +72,7 @@ class LandmarkModel(SignModel):
             trim=trim,
             fill_gaps=fill_gaps,
             normalise=normalise,
+            lead_right=lead_right,
             mirror=mirror,
             affine=affine,
             time_warp=time_warp,
@@ -102,6 +105,10 @@ class LandmarkModel(SignModel):
         with torch.autocast(batch["target"].device.type, enabled=False):
             return self.pipeline.condense(**self._given(batch)) | {"target": batch["target"]}
 
+    def training_logits(self, features: Tensor) -> Tensor:
+        """`[batch, classes, 1 + n]`: the clip's logits, then any of its parts that must name the sign too."""
+        return self.classifier(self.net(features))[..., None]
+
     def _condensed_loss(self, batch: Batch) -> tuple[Tensor, Tensor]:
         target = batch["target"]
         with torch.autocast(target.device.type, enabled=False):
@@ -112,10 +119,15 @@ class LandmarkModel(SignModel):
         if mixup := self.hparams["mixup"]:
             share = mixup * torch.rand(len(target), device=target.device) ** 2
             features = features.lerp(features.roll(1, 0), share[:, None, None])
-        logits = self.classifier(self.net(features)).float()
-        losses = self.loss(logits, target)
-        loss = (losses.lerp(self.loss(logits, target.roll(1)), share) if mixup else losses).mean()
-        return loss + self.penalty(), running_scores(loss, logits, target)
+        logits = self.training_logits(features).float()
+
+        def losses(labels: Tensor) -> Tensor:
+            return self.loss(logits, labels[:, None].expand(-1, logits.shape[2]))
+
+        each = losses(target).lerp(losses(target.roll(1)), share[:, None]) if mixup else losses(target)
+        loss = each[:, 0].mean()
+        total = loss + each[:, 1:].mean() if logits.shape[2] > 1 else loss
+        return total + self.penalty(), running_scores(loss, logits[..., 0], target)
 
     def training_loss(self, batch: Batch) -> tuple[Tensor, Tensor]:
         if not self.condenses:

@@ -67,5 +67,8 @@ class ConvTransformerNet(nn.Sequential):
             nn.LayerNorm(width),
         )
 
+    def each_frame(self, sequence: Tensor) -> Tensor:
+        return super().forward(sequence)
+
     def forward(self, sequence: Tensor) -> Tensor:
-        return super().forward(sequence).mean(1)
+        return self.each_frame(sequence).mean(1)

@@ -11,4 +11,6 @@ class CosineClassifier(nn.Linear):
         super().__init__(width, classes, bias=False)
 
     def forward(self, vectors: Tensor) -> Tensor:
-        return _SCALE * functional.linear(functional.normalize(vectors), functional.normalize(self.weight))
+        return _SCALE * functional.linear(
+            functional.normalize(vectors, dim=-1), functional.normalize(self.weight)
+        )

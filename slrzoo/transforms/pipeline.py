@@ -11,7 +11,7 @@ from slrzoo.layouts import Layout
 from slrzoo.transforms.augment import RandomAffine, RandomDrop, RandomMirror
 from slrzoo.transforms.features import JointFeatures, RawFeatures, SignFeatures
 from slrzoo.transforms.points import HideUnseen, SelectPoints, as_points
-from slrzoo.transforms.space import BodyFrame, Mirror
+from slrzoo.transforms.space import BodyFrame, LeadRight, Mirror
 from slrzoo.transforms.timing import ActiveSpan, FillGaps, SampleTimes, interpolate, nearest_frames
 
 Feature = Literal["position", "distance", "bones", "motion", "hand_shape", "joints", "raw"]
@@ -31,6 +31,7 @@ class LandmarkPipeline(nn.Module):
         trim: bool = True,
         fill_gaps: int = 0,
         normalise: bool = True,
+        lead_right: bool = False,
         mirror: float = 0.0,
         affine: float = 0.0,
         time_warp: float = 0.0,
@@ -52,6 +53,7 @@ class LandmarkPipeline(nn.Module):
         self.span = ActiveSpan(reads) if trim else None
         self.times = SampleTimes(frames, time_warp)
         self.mirror = Mirror(reads)
+        self.lead = LeadRight(reads) if lead_right and not self.raw else nn.Identity()
         self.prepare = nn.Sequential(
             RandomMirror(reads, mirror),
             BodyFrame(reads) if normalise else nn.Identity(),
@@ -98,6 +100,7 @@ class LandmarkPipeline(nn.Module):
     ) -> Tensor:
         times = self.times(first, last)
         points = as_points(nearest_frames(landmarks, times)) if self.raw else interpolate(landmarks, times)
+        points = self.lead(points)
         points = self.prepare(torch.cat([points, self.mirror(points)], 2) if add_mirrored else points)
         if not self.raw or visibility is None:
             return self.features(points)

@@ -58,3 +58,20 @@ class Mirror(nn.Module):
 
     def forward(self, points: Tensor) -> Tensor:
         return self.swap(torch.cat([2 * clip_mean(points[:1]) - points[:1], points[1:]]))
+
+
+class LeadRight(nn.Module):
+    """Mirror the clips in which the left hand leads: it is higher, for longer."""
+
+    def __init__(self, layout: Layout) -> None:
+        super().__init__()
+        self.frame, self.mirror = BodyFrame(layout), Mirror(layout)
+        self.hands = Pick(layout, sum(layout.hands, ()) if len(layout.hands) == 2 else layout.pointers)
+
+    def forward(self, points: Tensor) -> Tensor:
+        if not self.hands.count:
+            return points
+        heights = self.hands(self.frame(points))[1].chunk(2)
+        # A hand that is out of view counts as hanging two shoulder widths down.
+        left, right = (fill(hand.mean(0) + 2).clamp(min=0).sum(1, keepdim=True) for hand in heights)
+        return torch.where(left > right, self.mirror(points), points)

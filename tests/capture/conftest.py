@@ -11,7 +11,7 @@ def two_signs(real_data, tmp_path_factory):
     """A video of sign, rest, sign, and its two clips."""
     folder = real_data / "wlasl100_test_videos"
     paths = {row["path"]: folder / row["path"] for row in rows(folder / "manifest.csv")}
-    clips = [paths[f"videos/{name}.mp4"] for name in ("VIDEO_A", "VIDEO_B")]
+    clips = [paths[f"videos/{name}.mp4"] for name in ("00625", "06370")]
     first, second = map(decode, clips)
     return encode(tmp_path_factory.mktemp("live") / "two.mp4", first + first[-1:] * 12 + second), clips
 

@@ -29,13 +29,20 @@ def orange(pixels):
     return (np.abs(np.asarray(pixels, int) - [255, 127, 14]).max(2) < 50).sum()
 
 
-def test_two_signs_give_two_timed_labels_a_video_and_subtitles(cli, networks, two_signs, tmp_path, monkeypatch):
+def test_two_signs_give_two_timed_labels_a_video_and_subtitles(
+    cli, networks, two_signs, tmp_path, monkeypatch
+):
     video, clips = two_signs
     alone = [answer["label"] for answer in cli("predict", "wlasl100", *clips, "--json").json]
     monkeypatch.setattr(clip, "MAX_FRAMES", 60)  # the limit of one clip does not bind a stream
     outputs = ["--save", tmp_path / "seen.mp4", "--subtitles", tmp_path / "seen.srt"]
     first, second = cli("live", "wlasl100", "--source", video, "--json", *outputs).json
-    assert [first["label"], second["label"]] == alone and set(first) == {"label", "start", "end", "confidence"}
+    assert [first["label"], second["label"]] == alone and set(first) == {
+        "label",
+        "start",
+        "end",
+        "confidence",
+    }
     assert first["start"] < first["end"] < len(decode(clips[0])) / 25 < second["start"] < second["end"]
     assert cues(tmp_path / "seen.srt") == [(sign["start"], sign["label"]) for sign in (first, second)]
     before, after = decode(video), decode(tmp_path / "seen.mp4")
@@ -53,7 +60,9 @@ def test_a_blank_video_gives_nothing_and_loads_no_torch(cli, networks, tmp_path)
 
 
 def test_a_landmark_file_is_a_source(cli, exported, synthetic, tmp_path):
-    said = cli("live", exported, "--source", synthetic / "synthetic_2/s1_1.npz", "--save", tmp_path / "a.mp4").out
+    said = cli(
+        "live", exported, "--source", synthetic / "synthetic_2/s1_1.npz", "--save", tmp_path / "a.mp4"
+    ).out
     assert said.split("\t")[2] == "synthetic_2" and orange(decode(tmp_path / "a.mp4")[10]) > 50
 
 
@@ -83,7 +92,9 @@ def test_a_camera_gives_rgb_and_drops_what_a_slow_reader_misses(tmp_path, monkey
 
 
 @pytest.mark.parametrize("ending", ["key", "interrupt"])
-def test_the_window_shows_the_skeleton_and_ending_keeps_the_video(networks, two_signs, screen, tmp_path, ending):
+def test_the_window_shows_the_skeleton_and_ending_keeps_the_video(
+    networks, two_signs, screen, tmp_path, ending
+):
     video = encode(tmp_path / "long.mp4", decode(two_signs[1][0])[::5] * 12, rate=1)
     command = [*COMMAND, "live", "wlasl100", "--source", video, "--realtime", "--save", tmp_path / "seen.mp4"]
     with subprocess.Popen(command) as live:
@@ -96,7 +107,9 @@ def test_the_window_shows_the_skeleton_and_ending_keeps_the_video(networks, two_
 
 def test_subtitles_keep_labels_as_text(tmp_path):
     labels = ["<b>x</b>", "{\\an8}", "a\n\n2\n00:00:01,000 --> 00:00:02,000", "مرحبا"]
-    write_subtitles(tmp_path / "a.srt", [Sign(label, 3599.9996 + n, 3600.5 + n, 1) for n, label in enumerate(labels)])
+    write_subtitles(
+        tmp_path / "a.srt", [Sign(label, 3599.9996 + n, 3600.5 + n, 1) for n, label in enumerate(labels)]
+    )
     assert cues(tmp_path / "a.srt") == [(3600 + n, " ".join(label.split())) for n, label in enumerate(labels)]
 
 
@@ -111,5 +124,8 @@ def test_amharic_letters_are_not_boxes():
     if not text._family("ሰ"):
         pytest.skip("no Ethiopic font is installed")
     letters = [text.ink(letter, 40) for letter in "ሰላም"]
-    assert len({letter.tobytes() for letter in letters}) == 3 and text._family("ሰ") != "Last Resort High-Efficiency"
+    assert (
+        len({letter.tobytes() for letter in letters}) == 3
+        and text._family("ሰ") != "Last Resort High-Efficiency"
+    )
     assert text.captioned(np.zeros((90, 60, 3), np.uint8), "ሰላም $x$ " * 9, "90%").any()

@@ -14,7 +14,9 @@ def test_takes_become_a_dataset_that_fit_reads(cli, networks, two_signs, tmp_pat
     root = tmp_path / "signs"
     for label, signer, clip in [("../=a", "007", 0), ("ሰላም", "007", 1), ("../=a", "NA", 0)]:
         source = encode(tmp_path / "in.mp4", decode(two_signs[1][clip])[8 + len(signer) :])
-        said = cli("record", root, "--label", label, "--signer", signer, "--source", source, "--clips", 1, *QUICK)
+        said = cli(
+            "record", root, "--label", label, "--signer", signer, "--source", source, "--clips", 1, *QUICK
+        )
         assert "No hand" not in said.err and len(decode(said.out.strip())) == 10
     assert {path.name for path in tmp_path.iterdir()} == {"signs", "in.mp4"}
     assert rows(root / "manifest.csv")[0] == {"path": "a/007_001.mp4", "label": "../=a", "signer": "007"}
@@ -35,7 +37,7 @@ def test_no_hand_is_warned_of_and_no_clip_is_overwritten(cli, networks, tmp_path
 
 
 def test_a_manifest_keeps_the_form_it_was_saved_in(tmp_path):
-    before = "\ufeffOur signs\r\nSigner;Notes;Path;LABEL;Split\r\nb;\"x;y\";hi/a_001.mp4;hi;test".encode()
+    before = '\ufeffOur signs\r\nSigner;Notes;Path;LABEL;Split\r\nb;"x;y";hi/a_001.mp4;hi;test'.encode()
     (tmp_path / "Manifest.csv").write_bytes(before)
     (tmp_path / "take").touch()
     Collection(tmp_path, "hi", "=a").add(tmp_path / "take")
@@ -44,16 +46,30 @@ def test_a_manifest_keeps_the_form_it_was_saved_in(tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("name", "message"), [("manifest.csv", "no column 'signer'"), ("manifest.xlsx", "manifest.csv"), ("a.mp4", "label")]
+    ("name", "message"),
+    [("manifest.csv", "no column 'signer'"), ("manifest.xlsx", "manifest.csv"), ("a.mp4", "label")],
 )
 def test_what_cannot_be_added_to_is_refused_first(cli, tmp_path, name, message):
     (tmp_path / name).write_text("path,label\n")
-    assert message in cli.error("record", tmp_path, "--label", "a", "--signer", "b", "--source", tmp_path / "none.mp4")
+    assert message in cli.error(
+        "record", tmp_path, "--label", "a", "--signer", "b", "--source", tmp_path / "none.mp4"
+    )
 
 
 def test_redo_keep_and_quit_in_the_window(networks, screen, tmp_path):
     source = encode(tmp_path / "in.mp4", numbered(60, 240, 320))
-    options = ["--label", "مرحبا", "--signer", "b", "--source", source, "--countdown", "0.2", "--seconds", "0.4"]
+    options = [
+        "--label",
+        "مرحبا",
+        "--signer",
+        "b",
+        "--source",
+        source,
+        "--countdown",
+        "0.2",
+        "--seconds",
+        "0.4",
+    ]
     with (tmp_path / "log").open("w") as log:
         process = subprocess.Popen([*COMMAND, "record", tmp_path / "signs", *options], stderr=log)
     for take, key in enumerate(["r", "Return", "q"], 1):
@@ -61,4 +77,7 @@ def test_redo_keep_and_quit_in_the_window(networks, screen, tmp_path):
         screen.press("slrzoo record", key)
     assert process.wait(60) == 0
     (kept,) = (tmp_path / "signs").rglob("*.mp4")
-    assert decode(kept)[0].mean() == pytest.approx(20, abs=2.5) and len(rows(tmp_path / "signs/manifest.csv")) == 1
+    assert (
+        decode(kept)[0].mean() == pytest.approx(20, abs=2.5)
+        and len(rows(tmp_path / "signs/manifest.csv")) == 1
+    )

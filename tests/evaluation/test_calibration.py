@@ -31,7 +31,10 @@ def test_a_known_temperature_is_found_and_the_threshold_holds_on_new_clips(tempe
 def test_a_few_right_answers_claim_no_certainty():
     few = predictions([0, 1, 0], [[0.99, 0.01], [0.01, 0.99], [0.99, 0.01]])
     found = calibrate(few)
-    assert tempered(few, found.temperature).confidence == pytest.approx(4 / 5, abs=1e-3) and found.threshold == 0.5
+    assert (
+        tempered(few, found.temperature).confidence == pytest.approx(4 / 5, abs=1e-3)
+        and found.threshold == 0.5
+    )
     assert calibrate(predictions([1, 7], [[0.9, 0.1]] * 2)) == (1, 0)
 
 
@@ -46,10 +49,14 @@ def test_calibration_error_and_coverage_by_hand():
 
 def test_the_run_its_checkpoint_and_its_export_agree(cli, run, exported, synthetic):
     calibration, first = metrics(run)["calibration"], rows(run / "predictions.csv")[0]
-    assert calibration["temperature"] != 1 and "Accuracy against coverage" in (run / "report.html").read_text()
+    assert (
+        calibration["temperature"] != 1 and "Accuracy against coverage" in (run / "report.html").read_text()
+    )
     for model in map(slrzoo.load, (run, exported)):
         assert model.threshold == calibration["threshold"] > 0
-        assert model.predict(synthetic / first["path"]).confidence == pytest.approx(float(first["confidence"]), abs=1e-4)
+        assert model.predict(synthetic / first["path"]).confidence == pytest.approx(
+            float(first["confidence"]), abs=1e-4
+        )
 
 
 def test_predict_marks_what_is_no_sign(cli, synthetic):
@@ -68,6 +75,17 @@ def test_test_clips_have_no_say(cli, run, synthetic, tmp_path):
         for row in absolute_rows(synthetic)
     ]
     manifest = write_rows(tmp_path / "m.csv", relabelled)
-    cli("fit", "--config", "gru_small", *TINY, "--trainer.max_epochs", 6, "--data.root", manifest, "--out", tmp_path)
+    cli(
+        "fit",
+        "--config",
+        "gru_small",
+        *TINY,
+        "--trainer.max_epochs",
+        6,
+        "--data.root",
+        manifest,
+        "--out",
+        tmp_path,
+    )
     assert metrics(tmp_path)["calibration"] == metrics(run)["calibration"]
     assert metrics(tmp_path)["test"]["top1"] != metrics(run)["test"]["top1"]

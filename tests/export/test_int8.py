@@ -12,11 +12,16 @@ from tests.helpers import landmarks, padded
 
 def test_it_is_smaller_and_gives_the_same_answers_in_any_batch(cli, run, exported, synthetic, tmp_path):
     said = cli("export", run, "--int8", "--out", small := tmp_path / "m.onnx").out
-    assert all(words in said for words in ("0 kept in float", "Size", "Latency", "8 validation clips (protocol signer)"))
+    assert all(
+        words in said
+        for words in ("0 kept in float", "Size", "Latency", "8 validation clips (protocol signer)")
+    )
     assert exported.stat().st_size > 2.5 * small.stat().st_size
     assert {node.domain for node in onnx.load(small).graph.node} == {""}
     batch, lengths = padded([landmarks(path) for path in sorted(synthetic.glob("*/s*_1.npz"))])
-    exact, found = (slrzoo.load(path).probabilities(landmarks=batch, lengths=lengths) for path in (exported, small))
+    exact, found = (
+        slrzoo.load(path).probabilities(landmarks=batch, lengths=lengths) for path in (exported, small)
+    )
     assert np.abs(exact - found).max() < 0.03 and slrzoo.load(small).threshold == slrzoo.load(run).threshold
     alone = slrzoo.load(small).probabilities(landmarks=batch[:1], lengths=lengths[:1])
     np.testing.assert_allclose(alone, found[:1], atol=1e-5)

@@ -114,7 +114,9 @@ def test_a_signer_who_enters_late_leaves_and_returns(video, tmp_path):
     assert np.isfinite(live).any((1, 2)).tolist() == clip.present.any(1).tolist()
     assert compare(np.array(live), clip.landmarks)["body"][0] < 1
     stream.reset()
-    overlapped = [points[:, :3] for *_, points in stream.overlapped(zip(clip.times, decode(path), strict=True), 3)]
+    overlapped = [
+        points[:, :3] for *_, points in stream.overlapped(zip(clip.times, decode(path), strict=True), 3)
+    ]
     np.testing.assert_array_equal(overlapped, live)
 
 

@@ -47,6 +47,35 @@ def test_hands_come_from_the_same_sign_and_stay_on_their_side():
     assert second.tolist() == [[[7, 0, 1]], [[7, 0, 2]], [[7, 8, 0]]]
 
 
+def test_the_leading_hand_is_put_on_the_right_so_a_mirror_image_reads_alike(synthetic):
+    pipeline = LandmarkPipeline(HOLISTIC, frames=8, lead_right=True).eval()
+    clips = [landmarks(synthetic / f"synthetic_{n}/s3_1.npz") for n in (1, 2, 3, 4)]  # s3 is left-handed
+    other_side = HOLISTIC.indices(HOLISTIC.mirrored[name] for name in HOLISTIC.points)
+    mirrored = [clip[:, other_side] * [-1, 1, 1] for clip in clips]
+    own, others = (pipeline(*map(torch.from_numpy, padded(each))) for each in (clips, mirrored))
+    torch.testing.assert_close(own, others, atol=1e-3, rtol=0)
+    left, right = own[..., -2 * pipeline.features.hand_width :].chunk(2, 2)
+    assert right.any(2).any(1).all() and not left.any(2).any(1).all()
+
+
+def test_the_frame_loss_is_added_to_that_of_the_clip():
+    still = dict.fromkeys(["mirror", "affine", "time_warp", "drop_frames", "drop_path", "head_dropout"], 0.0)
+    model = ConvTransformer(
+        labels="abc", layout="hands", frames=4, frame_loss=True, label_smoothing=0, **still
+    )
+    batch = {
+        "landmarks": torch.rand(2, 4, 42, 3),
+        "lengths": torch.tensor([4, 4]),
+        "target": torch.tensor([2, 0]),
+    }
+    frames = model.net[1].each_frame(model.net[0](model.pipeline(batch["landmarks"], batch["lengths"])))
+    clip, *each = (
+        torch.nn.functional.cross_entropy(model.classifier(vectors), batch["target"])
+        for vectors in (frames.mean(1), *frames.unbind(1))
+    )
+    torch.testing.assert_close(model.training_loss(batch)[0], clip + sum(each) / 4)
+
+
 def test_the_graph_of_an_arm_by_hand():
     itself, parents, children = adjacency(
         Layout("arm", ("wrist", "a", "b"), bones=(("wrist", "a"), ("wrist", "b")))

@@ -23,14 +23,18 @@ def rest(clip, seconds):
 
 
 def acted(*moves, layout="kinect_v1", confidence=1.0, label=None):
-    """Each sign with when it was given, as one hand goes through (seconds, x, y), from the shoulders, y up."""
+    """Each sign and when it was given, as a hand goes through (seconds, x, y) from the shoulders, y up."""
     layout, calls = BUILTIN[layout], []
-    segmenter = Segmenter(layout, lambda times, _: (calls.append(times) or label or str(len(calls)), confidence))
+    segmenter = Segmenter(
+        layout, lambda times, _: (calls.append(times) or label or str(len(calls)), confidence)
+    )
     times, xs, ys = np.array(moves, float).T
     found = []
     for time in np.arange(0, times[-1], 1 / RATE):
         points = np.full((len(layout), 3), np.nan)
-        points[layout.indices(layout.shoulders)] = np.array([[0.5, 0, 0], [-0.5, 0, 0]])[: len(layout.shoulders)]
+        points[layout.indices(layout.shoulders)] = np.array([[0.5, 0, 0], [-0.5, 0, 0]])[
+            : len(layout.shoulders)
+        ]
         hand = layout.indices(layout.hands[0])
         points[hand] = [np.interp(time, times, xs), np.interp(time, times, ys), 0]
         points[hand[1:], 0] += 0.1 if layout.shoulders else 0.4
@@ -42,7 +46,9 @@ def acted(*moves, layout="kinect_v1", confidence=1.0, label=None):
 @pytest.mark.parametrize("layout", ["kinect_v1", "kinect_v2", "holistic", "openpose"])
 def test_a_sign_lasts_while_the_hand_is_up(layout):
     # The hand passes 1.1 below the shoulders at 1.2 s and at 2.2 s.
-    ((sign, given),) = acted((0, 0, -2.2), (1, 0, -2.2), (1.4, 0, 0), (2, 1, 0), (2.4, 1, -2.2), (4, 1, -2.2), layout=layout)
+    ((sign, given),) = acted(
+        (0, 0, -2.2), (1, 0, -2.2), (1.4, 0, 0), (2, 1, 0), (2.4, 1, -2.2), (4, 1, -2.2), layout=layout
+    )
     assert (sign.start, sign.end) == pytest.approx((1.2, 2.2), abs=0.05) and given - sign.end < 0.35
 
 

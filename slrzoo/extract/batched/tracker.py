@@ -116,7 +116,9 @@ class Tracker:
         self.visibility[slots] = seen = np.where(np.isnan(before), seen, 0.9 * before + 0.1 * seen)
         return np.dstack([self.smooth_body(slots, body[..., :3], seconds, scales), seen])
 
-    def find_hands(self, slots: np.ndarray, sizes: np.ndarray, body: np.ndarray, new: bool = True) -> np.ndarray:
+    def find_hands(
+        self, slots: np.ndarray, sizes: np.ndarray, body: np.ndarray, new: bool = True
+    ) -> np.ndarray:
         """Without `new`, only the hands of the last frame are followed."""
         frames, last = np.arange(len(slots)).repeat(2), self.hands[slots].reshape(-1, _HANDS.shape[1], 3)
         wrist, pinky, index = body[:, _PALMS].reshape(-1, 3, 4).transpose(1, 0, 2)
