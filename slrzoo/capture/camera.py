@@ -51,8 +51,6 @@ def _file(path: Path, paced: bool) -> Frames:
                 began = began or time.perf_counter() - frame.time
                 time.sleep(max(began + frame.time - time.perf_counter(), 0))
             yield frame.time, frame.pixels
-        if paced and began is None:
-            raise UserError("it has no frames")
 
 
 def newest(frames: Frames) -> Frames:

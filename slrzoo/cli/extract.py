@@ -7,11 +7,11 @@ from typing import TYPE_CHECKING
 
 from slrzoo.cli import options
 from slrzoo.errors import UserError
+from slrzoo.extract.streams import VERSIONS
 
 if TYPE_CHECKING:
     from slrzoo.data import SignData
 
-STREAMS = ("landmarks", "rgb", "flow", "i3d_rgb", "i3d_flow", "hand_shape")
 log = logging.getLogger(__name__)
 
 
@@ -45,7 +45,9 @@ def run(parser: ArgumentParser, argv: list[str]) -> int:
         "inputs", metavar="INPUT", nargs="+", type=Path, help="clips, folders of clips, or a dataset"
     )
     parser.add_argument("--out", type=Path, metavar="DIR", required=True, help="gets one file a clip")
-    parser.add_argument("--stream", choices=STREAMS, default="landmarks", help="written beside the landmarks")
+    parser.add_argument(
+        "--stream", choices=["landmarks", *VERSIONS], default="landmarks", help="written beside the landmarks"
+    )
     options.add_engine(parser)
     parser.add_argument("--no-face", action="store_true", help="skip the face, with the batched engine")
     parser.add_argument("--format", choices=["npz", "csv"], default="npz")

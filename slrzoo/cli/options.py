@@ -21,7 +21,9 @@ def add_model(parser: ArgumentParser) -> None:
 
 
 def add_engine(parser: ArgumentParser) -> None:
-    parser.add_argument("--engine", choices=["batched", "mediapipe"], help="for videos (default: batched)")
+    from slrzoo.extract.recipes import DEFAULT_ENGINE, ENGINE_VERSIONS
+
+    parser.add_argument("--engine", choices=ENGINE_VERSIONS, help=f"for videos (default: {DEFAULT_ENGINE})")
 
 
 def add_camera(parser: ArgumentParser, file: str) -> None:
@@ -77,16 +79,19 @@ def add_many_runs(parser: ArgumentParser) -> None:
     add_tracking(parser)
 
 
+def _for_data(settings: list[str]) -> list[str]:
+    return [setting for setting in settings if not setting.startswith("--model.")]
+
+
 def dataset(root: Path, settings: list[str]) -> "SignData":
     from slrzoo.experiments.config import build_data, parse_config
 
-    kept = [setting for setting in settings if not setting.startswith("--model.")]
-    return build_data(parse_config([*kept, f"--data.root={root}"])["data"])
+    return build_data(parse_config([*_for_data(settings), f"--data.root={root}"])["data"])
 
 
 def describe_data(settings: list[str]) -> bool:
     """Whether the settings say more of a dataset than a model's preset does."""
-    if not (settings := [setting for setting in settings if not setting.startswith("--model.")]):
+    if not (settings := _for_data(settings)):
         return False
     from slrzoo.experiments.config import parse_config, with_data
 

@@ -19,6 +19,8 @@ GAP, HOLD = 0.28, 0.8
 # Signs hold still too, so a mere pause ends only one that the model is this confident of.
 PAUSE, PAUSE_CONFIDENCE = 0.36, 0.9
 SHORTEST, LONGEST = 0.25, 10.0
+# Hands that stayed up after a sign must come down, which takes less than this and is no sign.
+LOWERING = 0.45
 # The model gets so much of the time before a sign, in which the hands rise.
 LEAD = 0.4
 # Shoulders do not jump so far from one frame to the next, unless the video cuts.
@@ -62,7 +64,8 @@ class Segmenter:
         self._centre, self._width = np.full(2, np.nan), np.nan
         self._anchors, self._rests = np.full((2, *self._hands.shape, 2), np.nan)
         self._moved, self._raised = np.full((2, len(self._hands)), -np.inf)
-        self._asked_at, self._paused_on = -np.inf, ""
+        # The label of the last sign, for as long as the hands have stayed up since.
+        self._asked_at, self._held_label = -np.inf, ""
 
     @property
     def signing(self) -> bool:
@@ -107,27 +110,31 @@ class Segmenter:
         while self._history[0][0] < seconds - LEAD - (LONGEST + HOLD) * self.signing:
             self._history.popleft()
         moved = self._moved.max()
-        if seconds - self._raised.max() >= GAP or seconds - moved >= HOLD:
-            return self._close() or ended
-        if self.signing and seconds - moved >= PAUSE and moved > self._asked_at:
-            self._asked_at = moved
-            return self._close(paused=True)
+        if seconds - self._raised.max() >= GAP:
+            ended, self._held_label = self._close() or ended, ""
+        elif self.signing and seconds - moved >= HOLD:
+            ended = self._close()
+        elif self.signing and seconds - moved >= PAUSE and moved > self._asked_at:
+            ended, self._asked_at = self._close(paused=True), moved
         return ended
 
     def _close(self, paused: bool = False) -> Sign | None:
         start, end = self._start, float(min(self._raised.max(), self._moved.max()))
-        answer, repeated = None, self._paused_on
+        if start is None or end - start <= LOWERING * bool(self._held_label):
+            self._start = None
+            return None
         # A letter is raised and held, so it is the time up that counts, once the hand has moved at all.
-        if start is not None and end > start and SHORTEST <= self._raised.max() - start <= LONGEST:
-            answer = self._recognise(*zip(*self._history, strict=True))
+        fits = SHORTEST <= self._raised.max() - start <= LONGEST
+        answer = self._recognise(*zip(*self._history, strict=True)) if fits else None
         if paused and not (answer and answer[1] >= PAUSE_CONFIDENCE):
             return None
-        while start is not None and self._history and self._history[0][0] <= end:
+        self._start = None
+        while self._history and self._history[0][0] <= end:
             self._history.popleft()
         # What follows a pause may be the rest of the same sign.
-        self._start, self._paused_on = None, answer[0] if answer and paused else ""
-        if start is None or not answer or answer[0] == repeated:
+        if not answer or answer[0] == self._held_label:
             return None
+        self._held_label = answer[0]
         return Sign(answer[0], start, end, answer[1])
 
     def finish(self) -> Sign | None:

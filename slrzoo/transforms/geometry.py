@@ -13,7 +13,6 @@ from slrzoo.transforms.features import HandShape, Spans
 from slrzoo.transforms.points import (
     TINY,
     Pick,
-    SelectPoints,
     as_points,
     dot,
     fill,
@@ -24,7 +23,7 @@ from slrzoo.transforms.points import (
 from slrzoo.transforms.pooling import Pooling
 from slrzoo.transforms.space import BodyFrame, Mirror
 from slrzoo.transforms.spline import spline
-from slrzoo.transforms.timing import ActiveSpan, SampleTimes, padding
+from slrzoo.transforms.timing import SampleTimes, SelectAndTrim, padding
 
 BLOCKS = ("distances", "angles", "bones", "bends", "positions", "hands")
 DEFAULT_BLOCKS = ("distances", "bones", "positions", "hands")
@@ -133,9 +132,8 @@ class ClipGeometry(nn.Module):
     ) -> None:
         super().__init__()
         chosen = chosen_joints(layout, joints)
-        needed = {*chosen.points, *sum(layout.hands, ()), *layout.shoulders, *layout.pointers}
-        self.reads = reads = layout.subset(needed | {layout.mirrored[name] for name in needed})
-        self.select, self.span = SelectPoints(layout, reads), ActiveSpan(reads) if trim else None
+        self.trim = SelectAndTrim(layout, chosen.points, trim)
+        self.reads = reads = self.trim.reads
         self.prepare = nn.Sequential()
         if normalise:
             self.prepare.extend([DominantRight(reads)] * bool(reads.pointers) + [BodyFrame(reads)])
@@ -144,8 +142,7 @@ class ClipGeometry(nn.Module):
         self.widths = {name: width * pooling.factor for name, width in self.geometry.widths.items()}
 
     def forward(self, landmarks: Tensor, lengths: Tensor) -> dict[str, Tensor]:
-        landmarks, lengths = self.select(landmarks.float()), lengths.long().clamp(min=1)
-        first, last = self.span(landmarks, lengths) if self.span else (torch.zeros_like(lengths), lengths - 1)
+        landmarks, first, last = self.trim(landmarks, lengths)
         points = as_points(landmarks) + padding(landmarks, first, last)
         points, blocks = self.prepare(points), {}
         for name in self.widths:

@@ -10,9 +10,9 @@ from slrzoo.errors import UserError
 from slrzoo.layouts import Layout
 from slrzoo.transforms.augment import RandomAffine, RandomDrop, RandomMirror
 from slrzoo.transforms.features import JointFeatures, RawFeatures, SignFeatures
-from slrzoo.transforms.points import HideUnseen, SelectPoints, as_points
+from slrzoo.transforms.points import HideUnseen, as_points
 from slrzoo.transforms.space import BodyFrame, LeadRight, Mirror
-from slrzoo.transforms.timing import ActiveSpan, FillGaps, SampleTimes, interpolate, nearest_frames
+from slrzoo.transforms.timing import FillGaps, SampleTimes, SelectAndTrim, interpolate, nearest_frames
 
 Feature = Literal["position", "distance", "bones", "motion", "hand_shape", "joints", "raw"]
 FEATURES: tuple[Feature, ...] = ("position", "distance", "bones", "motion", "hand_shape")
@@ -46,11 +46,8 @@ class LandmarkPipeline(nn.Module):
         hands = sum(layout.hands, ())
         if not self.raw:
             used &= {*(layout.key_points or layout.points), *hands}
-        needed = {*used, *hands, *layout.shoulders, *layout.pointers}
-        self.reads = reads = layout.subset(needed | {layout.mirrored[name] for name in needed})
-
-        self.select = SelectPoints(layout, reads)
-        self.span = ActiveSpan(reads) if trim else None
+        self.trim = SelectAndTrim(layout, used, trim)
+        self.reads = reads = self.trim.reads
         self.times = SampleTimes(frames, time_warp)
         self.mirror = Mirror(reads)
         self.lead = LeadRight(reads) if lead_right and not self.raw else nn.Identity()
@@ -70,10 +67,9 @@ class LandmarkPipeline(nn.Module):
         self, landmarks: Tensor, lengths: Tensor, visibility: Tensor | None
     ) -> tuple[Tensor, Tensor, Tensor, Tensor | None]:
         """The points that are read, each clip's first and last frame, and those points' visibility."""
-        landmarks, lengths = self.select(landmarks.float()), lengths.long().clamp(min=1)
-        first, last = self.span(landmarks, lengths) if self.span else (torch.zeros_like(lengths), lengths - 1)
+        landmarks, first, last = self.trim(landmarks, lengths)
         if visibility is not None and visibility.shape[2] != len(self.reads):
-            visibility = visibility.index_select(2, self.select.pick.positions)
+            visibility = visibility.index_select(2, self.trim.select.pick.positions)
         return landmarks, first, last, visibility
 
     def condense(

@@ -1,10 +1,12 @@
 """Trim rest frames and resample to a fixed number of frames."""
 
+from collections.abc import Iterable
+
 import torch
 from torch import Tensor, nn
 
 from slrzoo.layouts import Layout
-from slrzoo.transforms.points import Pick, as_points, clip_mean, dot, fill, length, presence
+from slrzoo.transforms.points import Pick, SelectPoints, as_points, clip_mean, dot, fill, length, presence
 from slrzoo.transforms.space import spread
 
 # A hand within this many shoulder widths of where it began or ended is at rest.
@@ -82,6 +84,24 @@ class ActiveSpan(nn.Module):
         # A held sign hardly moves, and what little remains would say nothing.
         held = end - start < 3
         return torch.where(held, first, start), torch.where(held, last, end)
+
+
+class SelectAndTrim(nn.Module):
+    """Raw landmarks to the points of `reads`, with each clip's first and last frame.
+
+    Beside the `used` points it reads those that trimming, normalising and mirroring need.
+    """
+
+    def __init__(self, layout: Layout, used: Iterable[str], trim: bool) -> None:
+        super().__init__()
+        needed = {*used, *sum(layout.hands, ()), *layout.shoulders, *layout.pointers}
+        self.reads = layout.subset(needed | {layout.mirrored[name] for name in needed})
+        self.select, self.span = SelectPoints(layout, self.reads), ActiveSpan(self.reads) if trim else None
+
+    def forward(self, landmarks: Tensor, lengths: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+        landmarks, lengths = self.select(landmarks.float()), lengths.long().clamp(min=1)
+        first, last = self.span(landmarks, lengths) if self.span else (torch.zeros_like(lengths), lengths - 1)
+        return landmarks, first, last
 
 
 class FillGaps(nn.Module):
