@@ -1,5 +1,7 @@
 """Run jobs in worker processes, so that a crash in native code costs one job and not the command."""
 
+import atexit
+import gc
 import os
 import threading
 import time
@@ -53,9 +55,16 @@ def ahead(items: Iterable[Item], count: int) -> Generator[Item, None, None]:
         thread.shutdown(cancel_futures=True)
 
 
+def collect_less_often() -> None:
+    """For processes of our own. A quarter of the time to load and unload torch goes to the collector."""
+    gc.set_threshold(20_000)
+    atexit.register(gc.freeze)
+
+
 def _prepare_worker(parent: int, number: int) -> None:
     from loky import process_executor
 
+    collect_less_often()
     os.environ[WORKER_NUMBER] = str(number)
     # Where psutil is installed, loky takes loaded models for a leak, and restarts the worker.
     process_executor._MAX_MEMORY_LEAK_SIZE = float("inf")

@@ -10,6 +10,7 @@ from collections.abc import Sequence
 
 from slrzoo import __version__
 from slrzoo.errors import UserError
+from slrzoo.workers import collect_less_often
 
 COMMANDS = {
     "fit": "Train a model, test it once and write a run folder.",
@@ -42,6 +43,8 @@ def _dispatch(argv: Sequence[str]) -> int:
 
 def main(argv: Sequence[str] | None = None) -> int:
     """Results go to stdout and notes to stderr. A user's mistake gives exit status 2."""
+    if argv is None:
+        collect_less_often()
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8", errors="surrogateescape")  # labels come in every script
     log, handler = logging.getLogger("slrzoo"), logging.StreamHandler()

@@ -76,8 +76,12 @@ class Clip:
             if values is not None and values.shape != wanted:
                 raise UserError(f"its `{name}` has shape {list(values.shape)}, not {list(wanted)}")
         self.landmarks = np.array(self.landmarks, dtype=np.float32, order="C")
-        size = np.abs(self.landmarks) @ np.ones(3, np.float32)
-        self.landmarks[(size == 0) | (size == np.inf) | np.isnan(size)] = np.nan
+        axes = self.landmarks.reshape(-1, 3).T
+        with np.errstate(invalid="ignore", over="ignore"):
+            size = sum(map(np.abs, axes))
+            present = size / size  # NaN for a point that is all zeros or not finite, else 1
+            for axis in axes:
+                axis *= present
 
     @property
     def present(self) -> np.ndarray:
