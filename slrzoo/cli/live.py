@@ -27,6 +27,7 @@ def run(parser: ArgumentParser, argv: list[str]) -> None:
         if path:
             require_new(option, path, ending)
 
+    from slrzoo.capture.camera import is_camera
     from slrzoo.capture.subtitles import write_subtitles
     from slrzoo.capture.watch import watch
     from slrzoo.capture.window import window
@@ -35,6 +36,9 @@ def run(parser: ArgumentParser, argv: list[str]) -> None:
     live, signs = Live(load(args.model), args.threshold), []
     if not live.threshold and args.threshold is None:
         log.warning("No validation clips gave this model a threshold, so every movement gets a label.")
+
+    if is_camera(args.source):
+        log.info("Opening camera %s. Rest your hands between signs. Ctrl-C stops.", args.source)
 
     def report(sign: Sign) -> None:
         fields = {
