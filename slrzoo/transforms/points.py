@@ -24,6 +24,8 @@ def unit(vectors: Tensor) -> Tensor:
 
 
 def fill(values: Tensor, filler: float = 0.0) -> Tensor:
+    if torch.jit.is_tracing():  # in ONNX, nan_to_num is a dozen operators
+        return torch.where(values.abs() < torch.inf, values, filler)
     return values.nan_to_num(filler, filler, filler)
 
 

@@ -69,7 +69,17 @@ def test_a_pause_ends_only_a_sign_that_is_known_and_it_is_said_once():
 
 
 def test_a_jump_in_a_rest_does_not_join_two_signs():
-    moves = [(0, 0, -2), (0.4, 0, 0), (1, 1, 0), (1.5, 1, 0), (1.54, 0, 0), (2.04, 0, 0), (3, 1, 0), (3.2, 1, -2), (4, 1, -2)]
+    moves = [
+        (0, 0, -2),
+        (0.4, 0, 0),
+        (1, 1, 0),
+        (1.5, 1, 0),
+        (1.54, 0, 0),
+        (2.04, 0, 0),
+        (3, 1, 0),
+        (3.2, 1, -2),
+        (4, 1, -2),
+    ]
     first, second = (sign for sign, _ in acted(*moves, confidence=0.6))
     assert first.end < 1.6 and second.start > 2
 
