@@ -14,7 +14,7 @@ from pytorch_lightning.utilities.rank_zero import rank_zero_only
 
 from slrzoo.data import SignData
 from slrzoo.errors import UserError, check_format, some
-from slrzoo.evaluation.calibration import calibrate, tempered
+from slrzoo.evaluation.calibration import calibrate
 from slrzoo.evaluation.predictions import Predictions
 from slrzoo.evaluation.report import write_run_report
 from slrzoo.evaluation.summary import summarise
@@ -194,10 +194,9 @@ def _calibrate(checkpoint: Path, model: SignModel, data: SignData) -> Prediction
     if not len(clips := data.clips_in("val")):
         return None
     model.calibration = Calibration()  # a run may have been killed just after this step
-    raw = predict_clips(model, data, clips)
-    model.calibration = calibrate(raw)
+    model.calibration = calibrate(predict_clips(model, data, clips))
     copy_calibrated(checkpoint, checkpoint, model.calibration)
-    return tempered(raw, model.calibration.temperature)
+    return predict_clips(model, data, clips)
 
 
 def _score(

@@ -114,8 +114,9 @@ class SignModel(LightningModule):
         raise NotImplementedError
 
     def forward(self, *args: Tensor, **inputs: Tensor) -> Tensor:
-        """Logits, from the `inputs` in order or by name."""
-        return self.classifier(self.embed(**dict(zip(self.inputs, args, strict=False)), **inputs))
+        """Calibrated logits, from the `inputs` in order or by name."""
+        vectors = self.embed(**dict(zip(self.inputs, args, strict=False)), **inputs)
+        return self.classifier(vectors) / self.calibration.temperature
 
     def _given(self, batch: Batch) -> Batch:
         return {name: batch[name] for name in self.inputs if name in batch}
@@ -145,6 +146,9 @@ class SignModel(LightningModule):
         loss = self.loss(logits, batch["target"]).mean()
         return loss + self.penalty(), running_scores(loss, logits, batch["target"])
 
+    def on_fit_start(self) -> None:
+        self.calibration = Calibration()  # it held for the weights as they were
+
     def on_train_epoch_start(self) -> None:
         self._sums = torch.zeros(3, device=self.device)
 
@@ -170,7 +174,7 @@ class SignModel(LightningModule):
         self.log_dict(self.scores.finish("test"), sync_dist=True)
 
     def predict_step(self, batch: Batch, batch_idx: int = 0) -> Tensor:
-        return (self.logits(batch).float() / self.calibration.temperature).softmax(1)
+        return self.logits(batch).float().softmax(1)
 
     def configure_optimizers(self) -> OptimizerLRScheduler:
         kinds: dict[tuple[float, float, bool], list[nn.Parameter]] = {}

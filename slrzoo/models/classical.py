@@ -150,4 +150,4 @@ class Classical(FixedEncoder):
             raise UserError(
                 "The head was fitted on vectors that were changed after `slrzoo embed` wrote them."
             )
-        return self.head(vectors).clamp(min=SMALLEST_PROBABILITY).log()
+        return self.head(vectors).clamp(min=SMALLEST_PROBABILITY).log() / self.calibration.temperature

@@ -1,3 +1,4 @@
+import os
 import shutil
 import subprocess
 
@@ -37,8 +38,22 @@ class Screen:
 def screen(no_display, monkeypatch):
     if not (shutil.which("Xvfb") and shutil.which("xdotool")):
         pytest.skip("needs Xvfb and xdotool")
-    command = ["Xvfb", "-displayfd", "1", "-nolisten", "tcp", "-noreset", "-screen", "0", "800x600x24"]
+    # A server that searches for a free number takes over the socket files of those that are running.
+    display = f":{100 + os.getpid() % 50_000}"
+    command = [
+        "Xvfb",
+        display,
+        "-displayfd",
+        "1",
+        "-nolisten",
+        "tcp",
+        "-noreset",
+        "-screen",
+        "0",
+        "800x600x24",
+    ]
     with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as server:
-        monkeypatch.setenv("DISPLAY", f":{server.stdout.readline().strip()}")
+        assert server.stdout.readline()  # once it is ready
+        monkeypatch.setenv("DISPLAY", display)
         yield Screen()
         server.terminate()

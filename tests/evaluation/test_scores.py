@@ -24,7 +24,9 @@ def test_scores_match_scikit_learn(seed):
     macro = metrics.precision_recall_fscore_support(
         truth, chances.argmax(1), average="macro", zero_division=0
     )
-    assert predictions([labels[n] for n in truth], labels, chances).scores() == pytest.approx(
+    scores = predictions([labels[n] for n in truth], labels, chances).scores()
+    del scores["calibration_error"]  # scikit-learn has none
+    assert scores == pytest.approx(
         {
             "top1": metrics.accuracy_score(truth, chances.argmax(1)),
             "top5": metrics.top_k_accuracy_score(truth, chances, k=5),

@@ -12,7 +12,9 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+from slrzoo.evaluation.calibration import tempered
 from slrzoo.experiments.ray_executor import private_environment
+from slrzoo.experiments.scoring import score_checkpoint
 from tests.helpers import COMMAND, SHORT, TINY, landmarks, metrics, rows, scores_of, wait_for
 
 TOKEN = {"RAY_AUTH_MODE": "token", "RAY_AUTH_TOKEN": secrets.token_hex(32)}
@@ -173,8 +175,9 @@ def test_ddp_counts_each_clip_once(synthetic, tmp_path):
         1,
     )
     # The two processes' validation, joined, is what one process gets.
+    validated = score_checkpoint(run / "best.ckpt", "val")[1]
     assert float(rows(run / "history.csv")[result["best_epoch"]]["val/loss"]) == pytest.approx(
-        result["val"]["log_loss"], abs=1e-5
+        tempered(validated, 1 / result["calibration"]["temperature"]).scores()["log_loss"], abs=1e-5
     )
     (tmp_path / "stock.py").write_text(STOCK_TEST)
     scores = json.loads(launch(sys.executable, "stock.py", run / "best.ckpt", synthetic).splitlines()[-1])
