@@ -1,8 +1,11 @@
 import os
 import shutil
 import subprocess
+import time
 
+import numpy as np
 import pytest
+from PIL import ImageGrab
 
 from tests.helpers import decode, encode, rows
 
@@ -23,6 +26,25 @@ def no_display(monkeypatch):
 
 
 class Screen:
+    def start(self):
+        command = ["Xvfb", "-displayfd", "1", "-nolisten", "tcp", "-noreset", "-screen", "0", "800x600x24"]
+        self.server = subprocess.Popen(command, stdout=subprocess.PIPE, text=True)
+        os.environ["DISPLAY"] = f":{self.server.stdout.readline().strip()}"
+
+    def stop(self):
+        self.server.terminate()
+        self.server.communicate()
+
+    def picture(self, seconds=6):
+        """What it shows, once that is anything but black."""
+        deadline = time.monotonic() + seconds
+        while (
+            not (pixels := np.asarray(ImageGrab.grab(xdisplay=os.environ["DISPLAY"]))).any()
+            and time.monotonic() < deadline
+        ):
+            time.sleep(0.1)
+        return pixels
+
     def xdotool(self, *args):
         return subprocess.run(["xdotool", *args], capture_output=True, text=True).stdout.split()
 
@@ -38,22 +60,7 @@ class Screen:
 def screen(no_display, monkeypatch):
     if not (shutil.which("Xvfb") and shutil.which("xdotool")):
         pytest.skip("needs Xvfb and xdotool")
-    # A server that searches for a free number takes over the socket files of those that are running.
-    display = f":{100 + os.getpid() % 50_000}"
-    command = [
-        "Xvfb",
-        display,
-        "-displayfd",
-        "1",
-        "-nolisten",
-        "tcp",
-        "-noreset",
-        "-screen",
-        "0",
-        "800x600x24",
-    ]
-    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as server:
-        assert server.stdout.readline()  # once it is ready
-        monkeypatch.setenv("DISPLAY", display)
-        yield Screen()
-        server.terminate()
+    monkeypatch.setenv("DISPLAY", "")
+    (screen := Screen()).start()
+    yield screen
+    screen.stop()

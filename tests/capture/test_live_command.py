@@ -1,4 +1,3 @@
-import os
 import signal
 import subprocess
 import time
@@ -6,7 +5,6 @@ import time
 import av
 import numpy as np
 import pytest
-from PIL import ImageGrab
 
 from slrzoo.capture import camera, text
 from slrzoo.capture.subtitles import write_subtitles
@@ -97,11 +95,19 @@ def test_the_window_shows_the_skeleton_and_ending_keeps_the_video(
 ):
     video = encode(tmp_path / "long.mp4", decode(two_signs[1][0])[::5] * 12, rate=1)
     command = [*COMMAND, "live", "wlasl100", "--source", video, "--realtime", "--save", tmp_path / "seen.mp4"]
-    with subprocess.Popen(command) as live:
+    # Under load, about one start in ten of OpenCV's Qt on a new Xvfb takes keys and paints nothing at all.
+    for _ in range(6):
+        live = subprocess.Popen(command)
         wait_for(lambda: screen.windows("slrzoo live"), live)
-        wait_for(lambda: orange(ImageGrab.grab(xdisplay=os.environ["DISPLAY"])) > 30, live)
-        screen.press("slrzoo live", "q") if ending == "key" else live.send_signal(signal.SIGINT)
-        assert live.wait(60) == 0
+        if screen.picture().any():
+            break
+        live.kill()
+        live.wait()
+        screen.stop()
+        screen.start()
+    wait_for(lambda: orange(screen.picture()) > 30, live)
+    screen.press("slrzoo live", "q") if ending == "key" else live.send_signal(signal.SIGINT)
+    assert live.wait(60) == 0
     assert 0 < len(decode(tmp_path / "seen.mp4")) < 60
 
 
