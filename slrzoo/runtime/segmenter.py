@@ -18,7 +18,7 @@ STILL = 0.06
 GAP, HOLD = 0.28, 0.8
 # Signs hold still too, so a mere pause ends only one that the model is this confident of.
 PAUSE, PAUSE_CONFIDENCE = 0.36, 0.9
-TWITCH, SHORTEST, LONGEST = 0.15, 0.25, 10.0
+SHORTEST, LONGEST = 0.25, 10.0
 # Hands that stayed up after a sign must come down, which takes less than this and is no sign.
 LOWERING = 0.45
 # The model gets so much of the time before a sign, in which the hands rise.
@@ -65,8 +65,7 @@ class Segmenter:
         self._anchors, self._rests = np.full((2, *self._hands.shape, 2), np.nan)
         self._moved, self._raised = np.full((2, len(self._hands)), -np.inf)
         # The label of the last sign, for as long as the hands have stayed up since.
-        self._held_label = ""
-        self._asked_at = self._resumed = -np.inf
+        self._asked_at, self._held_label = -np.inf, ""
 
     @property
     def signing(self) -> bool:
@@ -105,11 +104,8 @@ class Segmenter:
             if self._shoulders and jump > CUT * width:
                 ended = self.finish()
             self._centre, self._width = centre, width
-        paused = self._asked_at == self._moved.max()
         if self._follow(points, seconds) and self._start is None:
-            self._start, self._resumed = seconds, -np.inf
-        elif paused:
-            self._resumed = seconds
+            self._start = seconds
         self._history.append((seconds, points))
         while self._history[0][0] < seconds - LEAD - (LONGEST + HOLD) * self.signing:
             self._history.popleft()
@@ -119,8 +115,7 @@ class Segmenter:
         elif self.signing and seconds - moved >= HOLD:
             ended = self._close()
         elif self.signing and seconds - moved >= PAUSE and moved > self._asked_at:
-            # A mere twitch since the last pause does not break the stillness.
-            ended, self._asked_at = self._close(paused=moved - self._resumed > TWITCH), moved
+            ended, self._asked_at = self._close(paused=True), moved
         return ended
 
     def _close(self, paused: bool = False) -> Sign | None:

@@ -68,22 +68,6 @@ def test_a_pause_ends_only_a_sign_that_is_known_and_it_is_said_once():
     assert len(acted(*moves)) == 2
 
 
-def test_a_jump_in_a_rest_does_not_join_two_signs():
-    moves = [
-        (0, 0, -2),
-        (0.4, 0, 0),
-        (1, 1, 0),
-        (1.5, 1, 0),
-        (1.54, 0, 0),
-        (2.04, 0, 0),
-        (3, 1, 0),
-        (3.2, 1, -2),
-        (4, 1, -2),
-    ]
-    first, second = (sign for sign, _ in acted(*moves, confidence=0.6))
-    assert first.end < 1.6 and second.start > 2
-
-
 def test_lowering_the_hands_after_a_sign_is_no_sign():
     assert len(acted((0, 0, -2), (0.4, 0, 0), (1, 1, 0), (2, 1, 0), (2.7, 1, -2), (4, 1, -2))) == 1
 

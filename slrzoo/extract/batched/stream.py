@@ -13,12 +13,9 @@ from slrzoo.extract.batched.cpu import CpuBackend
 from slrzoo.extract.batched.networks import converted
 from slrzoo.extract.batched.tracker import Tracker, joined
 from slrzoo.extract.recipes import DEVICE
-from slrzoo.layouts import HOLISTIC
 from slrzoo.workers import ahead
 
 Tracked = tuple[float, np.ndarray, np.ndarray]
-# Even out of view, where a rising wrist tells of a hand that is about to show.
-_ARMS = HOLISTIC.indices([*HOLISTIC.shoulders, "left_wrist", "right_wrist"])
 _SLOT = np.zeros(1, int)
 # A body that moves under so many frame heights a second is not looked for again for so many seconds.
 _SLOW, _TRUSTED = 0.3, 0.06
@@ -52,7 +49,7 @@ class LandmarkStream:
         passed = seconds - self._found_at
         if fresh := not (self._slow and passed < _TRUSTED):
             body = self._bodies.find_body(_SLOT, self._bodies.show([pixels]), [seconds])
-            steps = np.linalg.norm((body - self._last)[:, _ARMS, :2], axis=2)
+            steps = np.linalg.norm((body - self._last)[..., :2], axis=2)[~(body[..., 3] < 0.5)]
             self._last, self._found_at = body, seconds
             self._slow = bool((steps < _SLOW * len(pixels) * passed).all())
         return seconds, pixels, self._last, fresh
