@@ -7,6 +7,7 @@ Linux only. The landmarks are synthetic. Each command is a new process, and the 
 
 import argparse
 import os
+import resource
 import subprocess
 import sys
 import tempfile
@@ -68,7 +69,9 @@ def measured(arguments: list[str], folder: Path) -> str:
         _, status, usage = os.wait4(process.pid, 0)
     if status:
         sys.exit((folder / "log").read_text())
-    return f"{time.perf_counter() - began:.1f} s, {usage.ru_maxrss / 2**20:.1f} GB"
+    # A child's peak starts at its parent's size, so one that is no higher says nothing.
+    known = usage.ru_maxrss > 1.1 * resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+    return f"{time.perf_counter() - began:.1f} s" + f", {usage.ru_maxrss / 2**20:.1f} GB" * known
 
 
 def prepare(folder: Path, clips: int, videos: list[Path]) -> None:

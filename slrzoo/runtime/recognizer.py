@@ -12,10 +12,8 @@ from slrzoo.extract.landmarks import LandmarkReader
 from slrzoo.extract.recipes import DEFAULT_ENGINE, with_engine
 from slrzoo.extract.streams import clips_with_streams, read_stream, stream_batch, streams_among
 from slrzoo.io.clip import Clip, Source
-from slrzoo.io.kinds import is_video
 from slrzoo.io.numpy_files import clip_from_array
 from slrzoo.layouts import Layout
-from slrzoo.workers import ahead
 
 Inputs = dict[str, np.ndarray]
 
@@ -81,11 +79,7 @@ class Recognizer(ABC):
         self, paths: Iterable[str | Path], top: int = 5, aspect: float | None = None
     ) -> Iterator[Prediction | ClipError]:
         """For each file in turn, its prediction or why it has none."""
-        sources = [Source(path) for path in paths]
-        clips = self.read_all(sources, self.reader(aspect))
-        # Reading a landmark file takes about as long as recognising it. Videos have processes of their own.
-        overlapped = len(sources) > 1 and not any(is_video(source.path) for source in sources)
-        for inputs in ahead(clips, 8) if overlapped else clips:
+        for inputs in self.read_all([Source(path) for path in paths], self.reader(aspect)):
             yield inputs if isinstance(inputs, ClipError) else self._predict(inputs, top)
 
     def read_all(self, sources: Sequence[Source], reader: LandmarkReader) -> Iterator[Inputs | ClipError]:
