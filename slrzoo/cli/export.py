@@ -10,10 +10,9 @@ from slrzoo.loading import model_file, pretrained
 
 
 def _int8(source: Path, out: Path, settings: list[str]) -> None:
-    from slrzoo.experiments.config import parse_config
     from slrzoo.experiments.shrink import export_int8
 
-    report, clips, protocol = export_int8(source, out, parse_config(settings)["data"] if settings else None)
+    report, clips, protocol = export_int8(source, out, options.other_data(settings))
     before, after = report.before, report.after
     print(
         f"Wrote {out}, with {report.quantised} weight tensors in 8 bits and {report.kept} kept in float.",

@@ -89,6 +89,13 @@ def dataset(root: Path, settings: list[str]) -> "SignData":
     return build_data(parse_config([*_for_data(settings), f"--data.root={root}"])["data"])
 
 
+def other_data(settings: list[str]) -> dict[str, Any] | None:
+    """The data section that the settings describe. With none, a model is scored on its own data."""
+    from slrzoo.experiments.config import parse_config
+
+    return parse_config(settings)["data"] if settings else None
+
+
 def describe_data(settings: list[str]) -> bool:
     """Whether the settings say more of a dataset than a model's preset does."""
     if not (settings := _for_data(settings)):

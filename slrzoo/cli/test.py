@@ -3,6 +3,7 @@
 import json
 from argparse import ArgumentParser
 
+from slrzoo.cli import options
 from slrzoo.errors import UserError
 from slrzoo.loading import model_file
 
@@ -19,8 +20,7 @@ def run(parser: ArgumentParser, argv: list[str], split: str = "test") -> None:
         raise UserError(f"{path} does not record its training clips. Score its run folder or checkpoint.")
 
     from slrzoo.evaluation.summary import score_lines
-    from slrzoo.experiments.config import parse_config
     from slrzoo.experiments.scoring import score_checkpoint
 
-    result, _ = score_checkpoint(path, split, parse_config(settings)["data"] if settings else None)
+    result, _ = score_checkpoint(path, split, options.other_data(settings))
     print(json.dumps(result, ensure_ascii=False) if args.json else "\n".join(score_lines(result, split)))

@@ -51,7 +51,8 @@ def over_video(clip: Clip, frames: Iterator[Frame]) -> Iterator[tuple[float, np.
 def on_blank(clip: Clip, side: int) -> Iterator[tuple[float, np.ndarray]]:
     """The skeleton from the front, framed on the points that carry signing."""
     layout = clip.own_layout()
-    points = clip.landmarks[..., [0, "xyz".index(layout.up[-1])]] * [1, 1 if layout.up[0] == "-" else -1]
+    axes, signs = layout.front_view
+    points = clip.landmarks[..., axes] * signs * [1, -1]  # a picture's rows run down
     keys = points[:, layout.indices(layout.key_points or layout.points)]
     keys = keys if np.isfinite(keys).any() else points
     low, high = np.nanmin(keys, (0, 1)), np.nanmax(keys, (0, 1))

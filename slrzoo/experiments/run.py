@@ -217,9 +217,10 @@ def _score(
         "best_epoch": recorder.best_epoch,
         "calibration": model.calibration._asdict(),
     }
-    for split, predictions in held_out.items():
-        if predictions:
-            result[split] = summarise(predictions, model.provenance["signers"], model.calibration.threshold)
+    for split, own in held_out.items():
+        if own:
+            result[split] = summarise(own, model.provenance["signers"], model.calibration.threshold)
+    predictions = held_out.get("test") or held_out["val"]
     if predictions and "test" in result:
         predictions.save(folder)
     with torch.inference_mode():

@@ -79,6 +79,11 @@ class Layout:
         """The points of each hand that the layout has, left first, each starting at the wrist."""
         return [self.parts[hand] for hand in HANDS if self.parts.get(hand)]
 
+    @property
+    def front_view(self) -> tuple[list[int], list[int]]:
+        """The axes that run across and up, and the signs that make up positive."""
+        return [0, "xyz".index(self.up[-1])], [1, -1 if self.up[0] == "-" else 1]
+
     def indices(self, names: Iterable[str]) -> list[int]:
         try:
             return [self.index[name] for name in names]

@@ -53,7 +53,7 @@ class Segmenter:
         keys = [[name for name in hand if name in layout.key_points] or hand for hand in hands]
         self._hands = np.array([layout.indices(names[: min(map(len, keys))]) for names in keys])
         self._shoulders = layout.indices(layout.shoulders)
-        self._axes, self._signs = [0, "xyz".index(layout.up[-1])], [1, -1 if layout.up[0] == "-" else 1]
+        self._axes, self._signs = layout.front_view
         self._across = slice(3 if layout.depth == "metric" else 2)
         self._history: deque[tuple[float, np.ndarray]] = deque()
         self._start: float | None = None

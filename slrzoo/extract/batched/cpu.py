@@ -18,11 +18,11 @@ import openvino  # noqa: E402
 class CpuBackend:
     """With `reduced`, OpenVINO takes bf16 where the processor has it."""
 
-    def __init__(self, folder: Path, reduced: bool = True, threads: int = 1) -> None:
+    def __init__(self, folder: Path, reduced: bool = True) -> None:
         self.folder, self.core = folder, openvino.Core()
         fast = reduced and "BF16" in self.core.get_property("CPU", "OPTIMIZATION_CAPABILITIES")
         self.settings = {
-            "INFERENCE_NUM_THREADS": threads,
+            "INFERENCE_NUM_THREADS": 1,
             "INFERENCE_PRECISION_HINT": "bf16" if fast else "f32",
             "ENABLE_CPU_PINNING": False,  # or every worker would sit on the first core
         }
