@@ -129,7 +129,8 @@ class EmbeddedClips(SignData):
         for path, part in zip(self.files, parts, strict=True):
             rows = _rows_of(parts[0].clips, part.clips, f"{self.location} and {path}")
             part.clips = part.clips.iloc[rows].reset_index(drop=True)
-            part.blocks = {n: block[rows] for n, block in part.blocks.items() if n in (self.blocks or known)}
+            order = slice(None) if part is parts[0] else rows  # a slice copies nothing
+            part.blocks = {n: block[order] for n, block in part.blocks.items() if n in (self.blocks or known)}
         return parts
 
     def list_clips(self, root: Path) -> pd.DataFrame:

@@ -21,9 +21,14 @@ from slrzoo.workers import Executor
 def embed_clips(model: SignModel, data: SignData, clips: pd.DataFrame) -> dict[str, np.ndarray]:
     """Each block as `[clips, width]`, with NaN for what a clip never shows."""
     order = np.argsort(data.lengths(clips), kind="stable")  # batches of like lengths hold little padding
-    parts = [model.embed_blocks(batch) for batch in batches_for(model, data, clips.iloc[order], "Embedding")]
-    rows = np.argsort(order)
-    return {name: torch.cat([part[name] for part in parts]).float().cpu().numpy()[rows] for name in parts[0]}
+    blocks: dict[str, np.ndarray] = {}
+    batches = batches_for(model, data, clips.iloc[order], "Embedding")
+    for start, batch in zip(range(0, len(order), data.batch_size), batches, strict=True):
+        for name, values in model.embed_blocks(batch).items():
+            if name not in blocks:
+                blocks[name] = np.empty((len(order), values.shape[1]), np.float32)
+            blocks[name][order[start : start + data.batch_size]] = values.float().cpu().numpy()
+    return blocks
 
 
 def embed(config: Config, checkpoint: Path | None, executor: Executor) -> Embeddings:

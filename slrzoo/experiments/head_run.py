@@ -26,7 +26,8 @@ def check_size(training: pd.DataFrame) -> None:
 
 def _vectors(model: Classical, data: SignData, clips: pd.DataFrame) -> np.ndarray:
     vectors = np.hstack(list(embed_clips(model, data, clips).values()))
-    return np.where(np.isfinite(vectors), vectors, np.nan)
+    vectors[np.isinf(vectors)] = np.nan
+    return vectors
 
 
 def fit_head(model: Classical, data: SignData, folder: Path, seed: int, test: bool) -> float:

@@ -84,15 +84,20 @@ def read_stream(path: Path, name: str) -> np.ndarray:
         raise UserError(f"The cache entry {path} was damaged. Run the command again.") from error
 
 
-def stream_batch(name: str, clips: Sequence[np.ndarray]) -> dict[str, np.ndarray]:
-    """A model's inputs for these clips. Only `hand_shape` varies in length, and is padded."""
-    if name != "hand_shape":
-        return {name: np.stack(clips)}
+def padded(clips: Sequence[np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
+    """The clips as one batch, with zeros past each one's end, and their lengths."""
     lengths = np.array([len(clip) for clip in clips], np.int64)
-    batch = np.zeros((len(clips), lengths.max(), clips[0].shape[1]), np.float32)
+    batch = np.zeros((len(clips), lengths.max(), *clips[0].shape[1:]), np.float32)
     for row, clip in zip(batch, clips, strict=True):
         row[: len(clip)] = clip
-    return {name: batch, f"{name}_lengths": lengths}
+    return batch, lengths
+
+
+def stream_batch(name: str, clips: Sequence[np.ndarray]) -> dict[str, np.ndarray]:
+    """A model's inputs for these clips. Only `hand_shape` varies in length."""
+    if name != "hand_shape":
+        return {name: np.stack(clips)}
+    return dict(zip((name, f"{name}_lengths"), padded(clips), strict=True))
 
 
 class _Job(NamedTuple):

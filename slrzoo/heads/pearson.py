@@ -25,8 +25,9 @@ class PearsonFilter(SelectorMixin, BaseEstimator):
             raise UserError(
                 "Every column is the same in all training clips, so there is nothing to learn from."
             )
-        columns = np.ascontiguousarray((X[:, varying] - X[:, varying].mean(0)).T, np.float32)
-        columns /= np.linalg.norm(columns, axis=1, keepdims=True)
+        columns = X.take(varying, 1).astype(np.float32, copy=False).T
+        columns -= columns.mean(1, keepdims=True)
+        columns /= np.sqrt(np.einsum("ij,ij->i", columns, columns, dtype=float))[:, None].astype(np.float32)
         self.support_ = np.zeros(X.shape[1], bool)
         # A block at a time, so that memory grows with the columns and not with their square.
         for start in range(0, len(columns), _BLOCK):

@@ -31,7 +31,7 @@ def fit_pipeline(
         ensemble = Vote(names, settings["tuned"], weights if weighted else None, seed, threads)
     steps = [
         ("fill", SimpleImputer(keep_empty_features=True)),
-        ("scale", MinMaxScaler()),
+        ("scale", MinMaxScaler(copy=False)),  # the step before has copied
         ("filter", PearsonFilter(settings["pearson"])),
         ("classify", ensemble),
     ]
@@ -40,5 +40,6 @@ def fit_pipeline(
 
 def member_probabilities(pipeline: Pipeline, X: np.ndarray) -> dict[str, np.ndarray]:
     """What each model of an ensemble says by itself. A single classifier has no members."""
-    members = pipeline[-1].member_probabilities(pipeline[:-1].transform(X))
-    return members if len(members) > 1 else {}
+    if len(pipeline[-1].members_) == 1:
+        return {}
+    return pipeline[-1].member_probabilities(pipeline[:-1].transform(X))

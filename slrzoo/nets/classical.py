@@ -26,8 +26,12 @@ class _Head(nn.Module):
                 setattr(self, name, value)
 
 
-def _squared_distances(rows: Tensor, others: Tensor) -> Tensor:
-    return (rows**2).sum(1, keepdim=True) - 2 * rows @ others.T + (others**2).sum(1)
+def _squares(rows: Tensor) -> Tensor:
+    return (rows**2).sum(1)
+
+
+def _squared_distances(rows: Tensor, others: Tensor, their_squares: Tensor) -> Tensor:
+    return _squares(rows)[:, None] - 2 * rows @ others.T + their_squares
 
 
 class Scaled(_Head):
@@ -81,9 +85,16 @@ class Svm(_Head):
     weights: Tensor
     offsets: Tensor
 
+    def __init__(self, spec: Spec) -> None:
+        super().__init__(spec)
+        self.squares = nn.Buffer(_squares(self.support), persistent=False)
+
     def forward(self, rows: Tensor) -> Tensor:
         rows = (rows - self.centre) * self.scale
-        kernel = (-_squared_distances(rows, self.support)).exp() if self.radial else rows @ self.support.T
+        if self.radial:
+            kernel = (-_squared_distances(rows, self.support, self.squares)).exp()
+        else:
+            kernel = rows @ self.support.T
         support = (kernel.T[self.members].transpose(1, 2) @ self.weights).transpose(0, 1)
         losses = functional.softplus(support.transpose(1, 2) - support - self.offsets)
         return (-losses.sum(2)).softmax(1)
@@ -94,8 +105,13 @@ class Neighbours(_Head):
     votes: Tensor
     count: int
 
+    def __init__(self, spec: Spec) -> None:
+        super().__init__(spec)
+        self.squares = nn.Buffer(_squares(self.rows), persistent=False)
+
     def forward(self, rows: Tensor) -> Tensor:
-        return self.votes[(-_squared_distances(rows, self.rows)).topk(self.count, 1)[1]].mean(1)
+        nearest = (-_squared_distances(rows, self.rows, self.squares)).topk(self.count, 1)[1]
+        return self.votes[nearest].mean(1)
 
 
 class Vote(_Head):

@@ -10,12 +10,15 @@ import numpy as np
 from slrzoo.errors import ClipError, UserError, blaming, require_range, some
 from slrzoo.extract.landmarks import LandmarkReader
 from slrzoo.extract.recipes import DEFAULT_ENGINE, with_engine
-from slrzoo.extract.streams import clips_with_streams, read_stream, stream_batch, streams_among
+from slrzoo.extract.streams import clips_with_streams, padded, read_stream, stream_batch, streams_among
 from slrzoo.io.clip import Clip, Source
+from slrzoo.io.kinds import is_video
 from slrzoo.io.numpy_files import clip_from_array
 from slrzoo.layouts import Layout
 
 Inputs = dict[str, np.ndarray]
+# Landmark files run together up to so many frames, padding included.
+_BATCH_FRAMES = 1024
 
 
 class Calibration(NamedTuple):
@@ -32,6 +35,26 @@ class Prediction(NamedTuple):
     confidence: float
     top: list[tuple[str, float]]
     sure: bool
+
+
+def _groups(clips: Iterable[Inputs | ClipError]) -> Iterator[list[Inputs | ClipError]]:
+    group: list[Inputs | ClipError] = []
+    longest = 0
+    for clip in clips:
+        frames = 1 if isinstance(clip, ClipError) else int(clip["lengths"][0])
+        if group and max(longest, frames) * (len(group) + 1) > _BATCH_FRAMES:
+            yield group
+            group, longest = [], 0
+        group.append(clip)
+        longest = max(longest, frames)
+    yield group
+
+
+def _joined(clips: Sequence[Inputs]) -> Inputs:
+    if len(clips) == 1:
+        return clips[0]
+    landmarks, lengths = padded([clip["landmarks"][0] for clip in clips])
+    return {"landmarks": landmarks, "lengths": lengths}
 
 
 class Recognizer(ABC):
@@ -73,14 +96,20 @@ class Recognizer(ABC):
                 raise UserError(f"the model reads {some(self.streams)}, which need a video")
             clip = clip if isinstance(clip, Clip) else clip_from_array(np.asarray(clip))
             conformed = self.reader(aspect).conform(clip)
-        return self._predict(self._inputs(conformed, {}), top)
+        return self._predict(self._inputs(conformed, {}), top)[0]
 
     def predict_all(
         self, paths: Iterable[str | Path], top: int = 5, aspect: float | None = None
     ) -> Iterator[Prediction | ClipError]:
         """For each file in turn, its prediction or why it has none."""
-        for inputs in self.read_all([Source(path) for path in paths], self.reader(aspect)):
-            yield inputs if isinstance(inputs, ClipError) else self._predict(inputs, top)
+        sources = [Source(path) for path in paths]
+        clips = self.read_all(sources, self.reader(aspect))
+        # A video takes seconds to read, so its answer does not wait for others.
+        alone = set(self.inputs) != {"landmarks", "lengths"} or any(is_video(s.path) for s in sources)
+        for group in ([clip] for clip in clips) if alone else _groups(clips):
+            usable = [clip for clip in group if not isinstance(clip, ClipError)]
+            answers = iter(self._predict(_joined(usable), top) if usable else ())
+            yield from (clip if isinstance(clip, ClipError) else next(answers) for clip in group)
 
     def read_all(self, sources: Sequence[Source], reader: LandmarkReader) -> Iterator[Inputs | ClipError]:
         """Each clip as a batch of one."""
@@ -98,10 +127,10 @@ class Recognizer(ABC):
             inputs |= stream_batch(name, [read_stream(file, name)])
         return inputs
 
-    def _predict(self, inputs: Inputs, top: int) -> Prediction:
+    def _predict(self, inputs: Inputs, top: int) -> list[Prediction]:
         require_range("top", top, 1)
-        probabilities = self.probabilities(**inputs)[0]
-        ranked = [
-            (self.labels[i], float(probabilities[i])) for i in np.argsort(-probabilities, kind="stable")[:top]
-        ]
-        return Prediction(*ranked[0], ranked, ranked[0][1] >= self.threshold)
+        answers = []
+        for row in self.probabilities(**inputs):
+            ranked = [(self.labels[i], float(row[i])) for i in np.argsort(-row, kind="stable")[:top]]
+            answers.append(Prediction(*ranked[0], ranked, ranked[0][1] >= self.threshold))
+        return answers

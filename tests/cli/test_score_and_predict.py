@@ -58,6 +58,16 @@ def test_every_way_to_predict_agrees_with_the_run(cli, run, exported, synthetic)
         assert slrzoo.load(exported).predict(landmarks(path)).label == row["predicted"]
 
 
+def test_files_that_run_together_get_the_answers_of_each_alone(exported, synthetic, tmp_path):
+    np.save(tmp_path / "long.npy", landmarks(synthetic / "synthetic_2/s1_1.npz").repeat(40, 0))
+    paths, model = sorted(synthetic.glob("*/*.npz")), slrzoo.load(exported)
+    paths[5:5] = [tmp_path / "gone.npy", tmp_path / "long.npy"]
+    answers = dict(zip(paths, model.predict_all(paths), strict=True))
+    assert "gone.npy" in str(answers.pop(tmp_path / "gone.npy")) and not list(model.predict_all([]))
+    for path, answer in answers.items():
+        assert dict(answer.top) == pytest.approx(dict(model.predict(path).top), abs=1e-5)
+
+
 def test_bad_clips_get_no_label_and_the_others_go_on(cli, exported, synthetic, tmp_path):
     np.save(tmp_path / "1.npy", np.ones((9, 20, 3)))
     np.save(tmp_path / "2.npy", np.full((9, 543, 3), np.nan))
