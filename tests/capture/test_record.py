@@ -36,6 +36,23 @@ def test_no_hand_is_warned_of_and_no_clip_is_overwritten(cli, networks, tmp_path
     np.testing.assert_allclose(greys, np.arange(25) * 2, atol=2.5)
 
 
+def test_a_kill_loses_only_the_take_under_way(cli, networks, tmp_path):
+    root, source = tmp_path / "signs", encode(tmp_path / "in.mp4", numbered(100))
+    arguments = ["record", root, "--label=hi", "--signer=a", f"--source={source}", "--seconds=0.4"]
+    with (
+        (tmp_path / "log").open("w") as log,
+        subprocess.Popen(
+            [*COMMAND, *arguments, "--countdown=0.5", "--no-window"], stdin=subprocess.DEVNULL, stderr=log
+        ) as process,
+    ):
+        wait_for(lambda: (tmp_path / "log").read_text().count("Sign now") > 1, process)
+        process.kill()
+    added = cli(*arguments, "--countdown=0", "--clips=1").out.strip()
+    listed = [root / path for path in SignData(str(root)).listed["path"]]
+    assert len(listed) > 1 and str(listed[-1]) == added
+    assert [len(decode(path)) for path in listed] == [10] * len(listed)
+
+
 def test_a_manifest_keeps_the_form_it_was_saved_in(tmp_path):
     before = '\ufeffOur signs\r\nSigner;Notes;Path;LABEL;Split\r\nb;"x;y";hi/a_001.mp4;hi;test'.encode()
     (tmp_path / "Manifest.csv").write_bytes(before)

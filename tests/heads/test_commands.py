@@ -1,6 +1,8 @@
 """`embed` and `heads`, on synthetic clips."""
 
 import json
+import subprocess
+import sys
 
 import numpy as np
 import pytest
@@ -9,7 +11,7 @@ import slrzoo
 from slrzoo.evaluation.predictions import Predictions
 from slrzoo.models import SignModel
 from slrzoo.presets import presets
-from tests.helpers import SHORT, absolute_rows, metrics, rows, wandb_runs, write_rows
+from tests.helpers import COMMAND, SHORT, absolute_rows, metrics, rows, wait_for, wandb_runs, write_rows
 
 SVM = ["--config", "radial_svm", "--workers", 1]
 SIGNER = ["--data.test_signers", "[s2]"]
@@ -50,6 +52,29 @@ def test_numpy_alone_reads_the_file(cli, geometry, synthetic):
         )
         assert json.loads(str(file["recipe"]))["settings"]["segments"] == 6
     assert "never overwritten" in cli.error("embed", "--data.root", synthetic, "--out", geometry)
+
+
+def test_an_embedding_killed_as_it_is_written_leaves_no_file(cli, geometry, synthetic, tmp_path):
+    arguments = ["embed", "--config=bones", f"--data.root={synthetic}", f"--out={tmp_path / 'a.npz'}"]
+    dying = "numpy.savez = lambda file, **_: (file.write(b'PK'), file.flush(), os.kill(os.getpid(), 9))"
+    script = f"import numpy, os, slrzoo.cli; {dying}; slrzoo.cli.main({arguments!r})"
+    assert subprocess.run([sys.executable, "-c", script]).returncode == -9
+    assert [path.name[:8] for path in tmp_path.iterdir()] == [".partial"]
+    cli(*arguments)
+    np.testing.assert_array_equal(np.load(tmp_path / "a.npz")["bones"], np.load(geometry)["bones"])
+
+
+def test_killed_heads_go_on_to_the_same_scores(cli, geometry, tmp_path):
+    arguments = ["heads", str(geometry), *map(str, SVM), "--protocol", "loso", "--out"]
+    with subprocess.Popen([*COMMAND, *arguments, tmp_path / "killed"], stderr=subprocess.DEVNULL) as process:
+        wait_for((first := tmp_path / "killed/folds/0/metrics.json").exists, process)
+        process.kill()
+    assert not (tmp_path / "killed/metrics.json").exists()
+    written = first.stat().st_mtime_ns
+    for name in ("whole", "killed"):
+        cli(*arguments, tmp_path / name)
+    assert rows(tmp_path / "killed/predictions.csv") == rows(tmp_path / "whole/predictions.csv")
+    assert first.stat().st_mtime_ns == written
 
 
 def test_a_vote_is_scored_logged_predicts_and_exports(cli, geometry, synthetic, tmp_path):
