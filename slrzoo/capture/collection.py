@@ -1,6 +1,7 @@
 """Add recorded clips to a dataset: a manifest and a folder a label."""
 
 import logging
+import os
 import re
 from itertools import count
 from pathlib import Path
@@ -30,6 +31,8 @@ class Collection:
             raise UserError("--label and --signer must not be empty.")
         if root.is_file():
             raise UserError(f"{root} is a file. Give the dataset's folder.")
+        if root.exists() and not os.access(root, os.W_OK):
+            raise UserError(f"{root} is read-only, so no clip can be added to it.")
         if root.exists() and not self._manifest() and find_clips(root):
             read_folders(root)
 

@@ -7,7 +7,7 @@ import os
 import re
 import uuid
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import lru_cache
 from pathlib import Path
 from typing import Any
@@ -23,17 +23,19 @@ _CLUTTER = {"thumbs.db", "desktop.ini", "__macosx"}
 @contextmanager
 def atomic(path: Path) -> Iterator[Path]:
     """A hidden file to write, which takes the name `path` once the block succeeds."""
-    path.parent.mkdir(parents=True, exist_ok=True)
     partial = path.with_name(f".partial-{uuid.uuid4().hex[:12]}{path.suffix}")
     try:
+        path.parent.mkdir(parents=True, exist_ok=True)
         yield partial
         partial.replace(path)
     except OSError as error:
-        if error.errno in _STORAGE:  # as raised, it names the hidden file or none
+        if error.errno and (error.errno in _STORAGE or str(error.filename) == str(partial)):
+            # As raised, it names the hidden file or none.
             raise StorageError(error.errno, os.strerror(error.errno), str(path)) from error
         raise
     finally:
-        partial.unlink(missing_ok=True)
+        with suppress(OSError):  # a read-only disk refuses this too, which would hide the error above
+            partial.unlink()
 
 
 def require_suffix(option: str, path: Path, ending: str) -> None:

@@ -7,11 +7,12 @@ import shutil
 import subprocess
 import sys
 import zipfile
+from pathlib import Path
 
 import numpy as np
 import pytest
 
-from slrzoo.io.files import file_stamp
+from slrzoo.io.files import file_stamp, write_text
 from tests.helpers import COMMAND, SHORT, absolute_rows, encode, metrics, numbered, write_rows
 
 
@@ -46,6 +47,21 @@ def test_a_full_disk_is_not_blamed_on_the_clip(synthetic, tmp_path):
     )
     assert done.returncode == 2 and "a.mp4 cannot be written" in done.stderr and "s1_1" not in done.stderr
     assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize("number", [errno.EROFS, errno.EACCES])
+def test_a_folder_that_refuses_writing_is_named(cli, number, tmp_path, monkeypatch):
+    def refuse(path, *args, **kwargs):
+        raise OSError(number, os.strerror(number), str(path))
+
+    for name in ("open", "unlink"):
+        monkeypatch.setattr(Path, name, refuse)
+    with pytest.raises(OSError, match=f"a.txt cannot be written: {os.strerror(number)}"):
+        write_text(tmp_path / "a.txt", "")
+    monkeypatch.undo()
+    monkeypatch.setattr(os, "access", lambda path, mode: False)
+    said = cli.error("record", tmp_path, "--label=a", "--signer=b", "--source", tmp_path / "none.mp4")
+    assert f"{tmp_path} is read-only" in said
 
 
 def test_input_past_a_limit_is_refused_under_a_memory_cap(exported, tmp_path):
