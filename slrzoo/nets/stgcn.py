@@ -19,24 +19,25 @@ def adjacency(layout: Layout) -> Tensor:
 
 
 class GraphBlock(nn.Module):
-    """On `[batch, channels, frames, joints]`. The graph is learnt onwards from the bones."""
+    """On `[batch, frames, joints, channels]`. The graph is learnt onwards from the bones."""
 
     def __init__(self, graphs: Tensor, width: int, out: int, stride: int, kernel: int) -> None:
         super().__init__()
-        self.graphs = nn.Parameter(graphs.transpose(0, 1).flatten(0, 1).clone())
-        self.layers = nn.Sequential(
-            nn.Conv2d(len(graphs) * width, out, 1, bias=False),
+        self.graphs = nn.Parameter(graphs.transpose(0, 1).flatten(0, 1)[None].clone())
+        self.mix, self.shortcut = nn.Linear(len(graphs) * width, out, bias=False), nn.Linear(width, out)
+        self.stride = stride
+        self.over_time = nn.Sequential(
             nn.BatchNorm2d(out),
             nn.ReLU(),
             nn.Conv2d(out, out, (kernel, 1), (stride, 1), (kernel // 2, 0), bias=False),
             nn.BatchNorm2d(out),
         )
-        self.shortcut = nn.Conv2d(width, out, 1, (stride, 1))
 
     def forward(self, values: Tensor) -> Tensor:
-        _, width, frames, joints = values.shape
-        gathered = (self.graphs @ values.permute(0, 2, 3, 1)).reshape(-1, frames, joints, 3 * width)
-        return (self.layers(gathered.permute(0, 3, 1, 2)) + self.shortcut(values)).relu()
+        _, frames, joints, width = values.shape
+        gathered = (self.graphs @ values.flatten(0, 1)).reshape(-1, frames, joints, 3 * width)
+        mixed = self.over_time(self.mix(gathered).permute(0, 3, 1, 2)).permute(0, 2, 3, 1)
+        return (mixed + self.shortcut(values[:, :: self.stride])).relu()
 
 
 class GraphNet(nn.Module):
@@ -52,4 +53,4 @@ class GraphNet(nn.Module):
 
     def forward(self, features: Tensor) -> Tensor:
         values = self.norm(features.flatten(0, 1)).reshape(-1, features.shape[1], self.joints, self.channels)
-        return self.blocks(values.permute(0, 3, 1, 2)).mean((2, 3))
+        return self.blocks(values).mean((1, 2))
