@@ -15,6 +15,7 @@ from slrzoo.errors import UserError
 from slrzoo.experiments.callbacks import EpochBar, RunRecorder, SeedEachEpoch
 from slrzoo.experiments.config import Config
 from slrzoo.models.checkpoint import SafeCheckpointIO
+from slrzoo.models.precision import computes_bf16
 
 
 def _arguments(section: Config) -> Config:
@@ -33,9 +34,9 @@ def _listed(given: Any) -> list[Any]:
 
 
 def _fastest_precision(accelerator: str) -> str:
-    """bf16 on a GPU that computes it. An older one would emulate it, slowly."""
-    on_gpu = accelerator in ("auto", "gpu", "cuda") and torch.cuda.is_available()
-    return "bf16-mixed" if on_gpu and torch.cuda.is_bf16_supported(including_emulation=False) else "32-true"
+    if accelerator in ("auto", "gpu", "cuda"):
+        accelerator = torch.device(torch.accelerator.current_accelerator(check_available=True) or "cpu").type
+    return "bf16-mixed" if computes_bf16(accelerator) else "32-true"
 
 
 def build_trainer(config: Config, recorder: RunRecorder) -> Trainer:

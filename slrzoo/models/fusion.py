@@ -89,7 +89,8 @@ class Fusion(LandmarkModel, VideoModel):
             valid = within(values, more[0])
             return self.hands(self.columns(values, valid), valid)[0]
         if stream == "geometry":
-            return torch.cat(list(self.geometry(values, *more).values()), 1)
+            with torch.autocast(values.device.type, enabled=False):
+                return torch.cat(list(self.geometry(values, *more).values()), 1)
         return super().embed(values, *more)
 
     def _fuse(self, inputs: Batch) -> tuple[Tensor, Tensor]:

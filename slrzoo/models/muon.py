@@ -11,6 +11,8 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from slrzoo.models.precision import computes_bf16
+
 _MOMENTUM = 0.95
 # Five Newton-Schulz steps with these coefficients take singular values to between 0.7 and 1.2.
 _STEPS, _A, _B, _C = 5, 3.4445, -4.775, 2.0315
@@ -34,6 +36,7 @@ class _Stack:
         self.parameters = parameters
         shape = [max(side(parameter.shape) for parameter in parameters) for side in (min, max)]
         self.buffer = parameters[0].new_zeros(len(parameters), *shape)
+        self.precision = torch.bfloat16 if computes_bf16(self.buffer.device.type) else torch.float32
         self.gains = self.buffer.new_tensor([_STEP_SIZE * max(p.shape) ** 0.5 for p in parameters])[
             :, None, None
         ]
@@ -46,8 +49,7 @@ class _Stack:
         gradients: Any = [parameter.grad for parameter in self.parameters]
         torch._foreach_lerp_(momenta, gradients, 1 - _MOMENTUM)
         torch._foreach_copy_(self.views, torch._foreach_lerp(gradients, momenta, _MOMENTUM))
-        with torch.autocast("cuda", torch.bfloat16, self.buffer.is_cuda):
-            torch.mul(orthogonalised(self.buffer), self.gains, out=self.buffer)
+        torch.mul(orthogonalised(self.buffer.to(self.precision)), self.gains, out=self.buffer)
         torch._foreach_mul_(self.parameters, 1 - lr * decay)
         torch._foreach_add_(self.parameters, self.views, alpha=-lr)
 

@@ -48,7 +48,10 @@ class AttentionBlock(nn.Module):
         inputs = (
             self.inputs(sequence).reshape(-1, frames, 3 * self.heads, width // self.heads).transpose(1, 2)
         )
-        attended = functional.scaled_dot_product_attention(*inputs.split(self.heads, 1))
+        # On a CPU, attention's backward pass is ten times slower in bf16.
+        with torch.autocast("cpu", enabled=False):
+            inputs = inputs.float() if inputs.is_cpu else inputs
+            attended = functional.scaled_dot_product_attention(*inputs.split(self.heads, 1))
         sequence = sequence + self.drop(self.output(attended.transpose(1, 2).flatten(2)))
         return sequence + self.drop(self.dense(sequence))
 

@@ -5,8 +5,11 @@ import pytest
 import torch
 
 from slrzoo.data import module
+from slrzoo.experiments.callbacks import RunRecorder
+from slrzoo.experiments.config import parse_config
+from slrzoo.experiments.trainer import build_trainer
 from slrzoo.layouts import HOLISTIC, Layout
-from slrzoo.models import ConvTransformer
+from slrzoo.models import ConvTransformer, Fusion
 from slrzoo.models.muon import MuonAdamW
 from slrzoo.nets.stgcn import adjacency
 from slrzoo.transforms.pipeline import LandmarkPipeline
@@ -130,3 +133,19 @@ def test_muon_steps_as_torchs_own_does():
 def test_short_gaps_are_filled_and_long_ones_stay():
     points = torch.tensor([2, np.nan, 4, np.nan, np.nan, np.nan]).expand(3, 1, 1, 6)
     np.testing.assert_allclose(FillGaps(6, 1)(points)[0, 0, 0], [2, 3, 4, 4, np.nan, np.nan])
+
+
+@pytest.mark.parametrize(("has_bf16", "precision"), [(True, "bf16-mixed"), (False, "32-true")])
+def test_bf16_is_chosen_only_where_the_processor_has_it(has_bf16, precision, monkeypatch, tmp_path):
+    monkeypatch.setattr(torch.cpu, "get_capabilities", lambda: {"avx512_bf16": has_bf16})
+    for options, expected in [([], precision), (["--trainer.precision=32"], "32-true")]:
+        config = parse_config(["--trainer.accelerator=cpu", *options])
+        assert build_trainer(config, RunRecorder(tmp_path)).precision == expected
+
+
+def test_fused_geometry_keeps_full_precision_under_autocast():
+    model = Fusion(streams=["geometry"], labels="ab", layout="kinect_v1").eval()
+    clips = torch.rand(2, 9, 20, 3), torch.tensor([9, 7])
+    with torch.autocast("cpu", torch.bfloat16):
+        mixed = model._vector("geometry", *clips)
+    torch.testing.assert_close(mixed, model._vector("geometry", *clips), atol=0, rtol=0, equal_nan=True)
