@@ -5,7 +5,7 @@ model:
     blocks: ctctct
     kernel: 5
     muon: true
-    frames: 16
+    frames: null
     fill_gaps: 3
     lead_right: true
     mirror: 0.05

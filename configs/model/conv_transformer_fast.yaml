@@ -4,7 +4,7 @@ model:
   init_args:
     kernel: 7
     muon: true
-    frames: 16
+    frames: null
     fill_gaps: 3
     lead_right: true
     mirror: 0.05

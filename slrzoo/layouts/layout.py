@@ -80,6 +80,11 @@ class Layout:
         return [self.parts[hand] for hand in HANDS if self.parts.get(hand)]
 
     @property
+    def fingered_hands(self) -> list[Names]:
+        """The hands that have a shape to read. A Kinect's have four points at most."""
+        return [hand for hand in self.hands if len(hand) > 4]
+
+    @property
     def front_view(self) -> tuple[list[int], list[int]]:
         """The axes that run across and up, and the signs that make up positive."""
         return [0, "xyz".index(self.up[-1])], [1, -1 if self.up[0] == "-" else 1]

@@ -21,7 +21,7 @@ class LandmarkModel(SignModel):
 
     def __init__(
         self,
-        frames: int = 24,
+        frames: int | None = 24,
         parts: list[str] | None = None,
         features: Sequence[Feature] = FEATURES,
         trim: bool = True,
@@ -40,7 +40,7 @@ class LandmarkModel(SignModel):
     ) -> None:
         """
         Args:
-            frames: Each clip is resampled to this many frames.
+            frames: Each clip is resampled to this many frames; with null, 16, or 24 if there are no fingers.
             parts: The parts of the layout to read, such as [hands] or [body, face]. By default all.
             features: What to compute from the points, or [raw] for the coordinates as they are.
             trim: Cut the frames at each end where no hand shows or the hands rest.
@@ -57,6 +57,9 @@ class LandmarkModel(SignModel):
             swap_hands: The chance that a training clip takes the hand shapes of another clip of its sign.
         """
         super().__init__(**kwargs)
+        if frames is None:
+            # With no hand shape to go by, quick repeated movements tell signs apart, and 16 frames blur them.
+            frames = 16 if self.layout.fingered_hands else 24
         require_range("--model.frames", frames, 2, 1000)
         require_range("--model.time_warp", time_warp, 0, 2)
         require_range("--model.mixup", mixup, 0, 0.5)
@@ -79,7 +82,7 @@ class LandmarkModel(SignModel):
             drop_frames=drop_frames,
             drop_parts={"face": drop_parts, "head": drop_parts / 6} if drop_parts else {},
         )
-        self.reads, self.mirror_average = self.pipeline.reads, mirror_average
+        self.reads, self.frames, self.mirror_average = self.pipeline.reads, frames, mirror_average
         self.inputs = ("landmarks", "lengths")
         shapes = self.pipeline.features
         swaps = swap_hands and shapes.hands == 2

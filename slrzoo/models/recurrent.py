@@ -56,10 +56,8 @@ class Recurrent(LandmarkModel):
             self.net.append(FrameStem(width, features.hands, features.hand_width, stem))
             width = stem
         if convolutions:
-            if block < 1 or self.hparams["frames"] % block:
-                raise UserError(
-                    f"--model.block ({block}) must divide --model.frames ({self.hparams['frames']})."
-                )
+            if block < 1 or self.frames % block:
+                raise UserError(f"--model.block ({block}) must divide --model.frames ({self.frames}).")
             self.net.append(blocks := BlockConvolutions(width, convolutions, 3, block))
             width = blocks.width
         recurrent = RecurrentNet(width, cell, units, bidirectional, dropout, pooling, dense, activation)

@@ -41,7 +41,7 @@ class RandomAffine(nn.Module):
     def __init__(self, layout: Layout, strength: float) -> None:
         super().__init__()
         self.strength, self.metric = strength, layout.depth == "metric"
-        self.hands = nn.ModuleList(Pick(layout, hand) for hand in layout.hands if len(hand) > 4)
+        self.hands = nn.ModuleList(Pick(layout, hand) for hand in layout.fingered_hands)
 
     def _change(self, points: Tensor, turn_in_depth: bool) -> Tensor:
         """Apply one random linear map to each clip."""

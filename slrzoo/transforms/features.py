@@ -81,11 +81,10 @@ class SignFeatures(nn.Module):
     def __init__(self, layout: Layout, used: Collection[str], kinds: Collection[str]) -> None:
         super().__init__()
         keys = [name for name in layout.key_points or layout.points if name in used]
-        hands = [(hand, layout.parts.get(hand, ())) for hand in HANDS]
-        fingered = [(hand, names) for hand, names in hands if len(names) > 4 and set(names) <= set(used)]
+        fingered = [hand for hand in layout.fingered_hands if set(hand) <= set(used)]
         face = [name for name in keys if name in layout.parts.get("face", ())]
         placed = [name for name in keys if name not in face]
-        fingers = {name for _, names in fingered for name in names}
+        fingers = {name for hand in fingered for name in hand}
         body = [name for name in placed if name not in fingers or name in layout.pointers]
         reaches = [pair for pair in combinations(body, 2) if set(pair) & set(layout.pointers)]
         bones = [bone for bone in layout.bones if set(bone) <= set(placed) - fingers]
@@ -95,9 +94,8 @@ class SignFeatures(nn.Module):
         self.face = Pick(layout, face if "position" in kinds else ())
         self.reaches = Spans(layout, reaches if "distance" in kinds else ())
         self.bones = Spans(layout, bones if "bones" in kinds else ())
-        shapes = [
-            HandShape(layout, names, hand == HANDS[0]) for hand, names in fingered if "hand_shape" in kinds
-        ]
+        left = layout.parts.get(HANDS[0])
+        shapes = [HandShape(layout, hand, hand == left) for hand in fingered if "hand_shape" in kinds]
         if len({shape.width for shape in shapes}) > 1:
             raise UserError(f"The two hands of layout {layout} need the same bones and key points.")
         self.shapes, self.with_motion = nn.ModuleList(shapes), "motion" in kinds

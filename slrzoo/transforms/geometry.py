@@ -61,7 +61,7 @@ class FrameGeometry(nn.Module):
         self.pairs = Spans(layout, list(combinations(joints.points, 2)))
         self.arriving = Spans(layout, [corner[:2] for corner in corners])
         self.leaving = Spans(layout, [corner[1:] for corner in corners])
-        fingered = [hand for hand in layout.hands if len(hand) > 4 and "hands" in blocks]
+        fingered = layout.fingered_hands if "hands" in blocks else []
         self.hands = nn.ModuleList(
             HandShape(layout, hand, hand == layout.parts.get("left_hand")) for hand in fingered
         )

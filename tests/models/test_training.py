@@ -79,6 +79,15 @@ def test_the_frame_loss_is_added_to_that_of_the_clip():
     torch.testing.assert_close(model.training_loss(batch)[0], clip + sum(each) / 4)
 
 
+@pytest.mark.parametrize(
+    ("layout", "options", "frames"),
+    [("holistic", [], 16), ("kinect_v2", [], 24), ("kinect_v2", ["--model.frames=10"], 10)],
+)
+def test_the_default_model_reads_more_frames_of_a_skeleton_with_no_fingers(layout, options, frames):
+    model = ConvTransformer(labels="ab", layout=layout, **parse_config(options)["model"]["init_args"])
+    assert model.pipeline(torch.rand(1, 40, len(model.layout), 3), torch.tensor([40])).shape[1] == frames
+
+
 def test_the_graph_of_an_arm_by_hand():
     itself, parents, children = adjacency(
         Layout("arm", ("wrist", "a", "b"), bones=(("wrist", "a"), ("wrist", "b")))
