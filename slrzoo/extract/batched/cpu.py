@@ -20,12 +20,7 @@ class CpuBackend:
 
     def __init__(self, folder: Path, reduced: bool = True) -> None:
         self.folder, self.core = folder, openvino.Core()
-        fast = reduced and "BF16" in self.core.get_property("CPU", "OPTIMIZATION_CAPABILITIES")
-        self.settings = {
-            "INFERENCE_NUM_THREADS": 1,
-            "INFERENCE_PRECISION_HINT": "bf16" if fast else "f32",
-            "ENABLE_CPU_PINNING": False,  # or every worker would sit on the first core
-        }
+        self.bf16 = reduced and "BF16" in self.core.get_property("CPU", "OPTIMIZATION_CAPABILITIES")
         self.requests: dict[str, Any] = {}
 
     def _request(self, network: str) -> Any:
@@ -35,9 +30,14 @@ class CpuBackend:
             steps = openvino.preprocess.PrePostProcessor(model)
             steps.input().tensor().set_element_type(openvino.Type.u8).set_layout(openvino.Layout("NHWC"))
             steps.input().model().set_layout(openvino.Layout("NCHW"))
-            self.requests[network] = self.core.compile_model(
-                steps.build(), "CPU", self.settings
-            ).create_infer_request()
+            settings = {
+                "INFERENCE_NUM_THREADS": 1,
+                # In bf16 the body's points are a pixel off, and every other crop is placed by them.
+                "INFERENCE_PRECISION_HINT": "bf16" if self.bf16 and network != "pose" else "f32",
+                "ENABLE_CPU_PINNING": False,  # or every worker would sit on the first core
+            }
+            compiled = self.core.compile_model(steps.build(), "CPU", settings)
+            self.requests[network] = compiled.create_infer_request()
         return self.requests[network]
 
     def show(self, frames: Sequence[np.ndarray]) -> None:
