@@ -165,6 +165,7 @@ def test_ddp_counts_each_clip_once(synthetic, tmp_path):
         "--trainer.accelerator=cpu",
         "--trainer.devices=2",
         "--trainer.strategy=ddp",
+        "--trainer.precision=32",  # as the scores that it is compared with
     )
     (run,) = tmp_path.glob("runs/*")
     result, tested = metrics(run), [row["path"] for row in rows(run / "predictions.csv")]
