@@ -23,6 +23,7 @@ class GraphBlock(nn.Module):
 
     def __init__(self, graphs: Tensor, width: int, out: int, stride: int, kernel: int) -> None:
         super().__init__()
+        # With a third axis it is left to AdamW, as Muon takes only matrices.
         self.graphs = nn.Parameter(graphs.transpose(0, 1).flatten(0, 1)[None].clone())
         self.mix, self.shortcut = nn.Linear(len(graphs) * width, out, bias=False), nn.Linear(width, out)
         self.stride = stride

@@ -41,9 +41,9 @@ class HandShape(nn.Module):
     flip: Tensor
     joints: Tensor
 
-    def __init__(self, layout: Layout, hand: Names, left: bool) -> None:
+    def __init__(self, layout: Layout, hand: Names) -> None:
         super().__init__()
-        own = layout.subset(hand)
+        own, left = layout.subset(hand), hand == layout.parts.get(HANDS[0])
         # Listed by position in the hand, so that both hands give their columns in one order.
         bones = sorted(own.bones, key=lambda bone: [hand.index(name) for name in bone])
         keys = [name for name in hand[1:] if name in own.key_points] or list(hand[1:])
@@ -94,8 +94,7 @@ class SignFeatures(nn.Module):
         self.face = Pick(layout, face if "position" in kinds else ())
         self.reaches = Spans(layout, reaches if "distance" in kinds else ())
         self.bones = Spans(layout, bones if "bones" in kinds else ())
-        left = layout.parts.get(HANDS[0])
-        shapes = [HandShape(layout, hand, hand == left) for hand in fingered if "hand_shape" in kinds]
+        shapes = [HandShape(layout, hand) for hand in fingered if "hand_shape" in kinds]
         if len({shape.width for shape in shapes}) > 1:
             raise UserError(f"The two hands of layout {layout} need the same bones and key points.")
         self.shapes, self.with_motion = nn.ModuleList(shapes), "motion" in kinds

@@ -62,9 +62,7 @@ class FrameGeometry(nn.Module):
         self.arriving = Spans(layout, [corner[:2] for corner in corners])
         self.leaving = Spans(layout, [corner[1:] for corner in corners])
         fingered = layout.fingered_hands if "hands" in blocks else []
-        self.hands = nn.ModuleList(
-            HandShape(layout, hand, hand == layout.parts.get("left_hand")) for hand in fingered
-        )
+        self.hands = nn.ModuleList(HandShape(layout, hand) for hand in fingered)
         widths = {
             "distances": self.pairs.count,
             "angles": len(corners) * (1 if wrap_angles else 2),

@@ -112,10 +112,7 @@ def test_mirroring_swaps_the_hands(clip):
 def test_hand_shape_is_the_same_for_either_hand_at_any_place_and_size():
     clip = np.random.default_rng(0).random((2, 543, 3))
     clip[:, LEFT] = clip[:, RIGHT] * [-3, 3, 3] + 5
-    left, right = (
-        HandShape(HOLISTIC, hand, not side)(as_points(batch(clip)))
-        for side, hand in enumerate(HOLISTIC.hands)
-    )
+    left, right = (HandShape(HOLISTIC, hand)(as_points(batch(clip))) for hand in HOLISTIC.hands)
     np.testing.assert_allclose(left, right, atol=1e-4)
 
 
