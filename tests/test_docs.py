@@ -16,11 +16,11 @@ from urllib.parse import unquote
 import pytest
 
 from slrzoo.data import SignData
-from slrzoo.experiments.config import parse_config
-from slrzoo.experiments.grid import variants
-from slrzoo.experiments.space import SearchSpace
 from slrzoo.export import export_onnx
 from slrzoo.layouts import get_layout
+from slrzoo.training.config import parse_config
+from slrzoo.training.grid import variants
+from slrzoo.training.search_space import SearchSpace
 from tests.helpers import landmarks
 
 ROOT = Path(__file__).parents[1]

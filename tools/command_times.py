@@ -18,7 +18,7 @@ from large_dataset import generate
 from live_scores import join
 
 from slrzoo.extract.batched.networks import converted
-from slrzoo.io.kinds import clips_at
+from slrzoo.io.discovery import clips_at
 
 # Landmark clips and videos. A usual dataset has a thousand clips, and a usual call one video.
 SIZES = {"small": (100, 1), "large": (10_000, 10)}

@@ -17,11 +17,11 @@ import slrzoo
 from slrzoo.data import SignData
 from slrzoo.evaluation.calibration import tempered
 from slrzoo.evaluation.summary import summarise
-from slrzoo.experiments.config import parse_config
-from slrzoo.experiments.scoring import score_checkpoint
 from slrzoo.export import export_onnx
-from slrzoo.io.kinds import clips_at
+from slrzoo.io.discovery import clips_at
 from slrzoo.loading import model_file
+from slrzoo.training.config import parse_config
+from slrzoo.training.scoring import score_checkpoint
 
 
 def main() -> None:

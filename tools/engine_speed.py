@@ -22,7 +22,7 @@ from slrzoo.extract.batched import DEVICE, cpu
 from slrzoo.extract.cache import landmark_entries
 from slrzoo.extract.recipes import complete, engine
 from slrzoo.io.clip import Source
-from slrzoo.io.kinds import clips_at
+from slrzoo.io.discovery import clips_at
 from slrzoo.io.video import read_frames, write_video
 from slrzoo.workers import LocalExecutor, cores
 

@@ -15,7 +15,7 @@ from timing import seconds
 
 from slrzoo.extract.batched.networks import converted
 from slrzoo.extract.recipes import HOLISTIC_BUNDLE
-from slrzoo.io.kinds import clips_at
+from slrzoo.io.discovery import clips_at
 from slrzoo.workers import cores
 
 PLAIN_LOOP = """

@@ -12,9 +12,9 @@ from pathlib import Path
 import numpy as np
 
 from slrzoo.data import KArSL
-from slrzoo.experiments.config import parse_config
-from slrzoo.experiments.run import fit
 from slrzoo.io.tables import write_frame
+from slrzoo.training.config import parse_config
+from slrzoo.training.run import fit
 
 
 def main() -> None:

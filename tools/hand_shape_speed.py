@@ -21,7 +21,7 @@ from slrzoo.extract.hand_shape.detectors import Keypoints, detector
 from slrzoo.extract.landmarks import LandmarkReader
 from slrzoo.extract.streams import new_recipe, stream_files
 from slrzoo.io.clip import Source
-from slrzoo.io.kinds import clips_at
+from slrzoo.io.discovery import clips_at
 from slrzoo.workers import LocalExecutor, cores
 
 STEPS = ("frames_at", "hands", "detect", "agreeing", "shape_values", "fingertips")

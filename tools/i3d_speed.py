@@ -17,7 +17,7 @@ import torch
 from slrzoo.extract import i3d
 from slrzoo.extract.streams import new_recipe
 from slrzoo.extract.weights import i3d_net
-from slrzoo.nets.i3d import I3DNet
+from slrzoo.nn.encoders.i3d import I3DNet
 
 
 def random_weights(kind: str, path: Path) -> str:

@@ -21,7 +21,7 @@ from slrzoo.io.tables import write_table
 
 TIMED_FIT = """
 import sys, time
-import slrzoo.experiments.run
+import slrzoo.training.run
 from slrzoo.cli import main
 from slrzoo.models import SignModel
 

@@ -18,8 +18,8 @@ import numpy as np
 from PIL import Image, ImageOps
 
 import slrzoo
-from slrzoo.capture.camera import open_source
-from slrzoo.capture.watch import FILE_LEAD
+from slrzoo.apps.camera import open_source
+from slrzoo.apps.watch import FILE_LEAD
 from slrzoo.evaluation.intervals import top1_interval
 from slrzoo.io.clip import Source
 from slrzoo.io.clip_table import read_manifest

@@ -9,9 +9,9 @@ import argparse
 from pathlib import Path
 
 from slrzoo.cli import main as slrzoo
-from slrzoo.experiments.run import read_result
 from slrzoo.export import export_onnx
 from slrzoo.models import SignModel
+from slrzoo.training.run import read_result
 
 
 def main() -> None:

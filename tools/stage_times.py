@@ -17,8 +17,8 @@ from slrzoo.extract.cache import landmark_entries
 from slrzoo.extract.recipes import complete, with_engine
 from slrzoo.extract.streams import stream_files
 from slrzoo.io.clip import Source
+from slrzoo.io.discovery import clips_at
 from slrzoo.io.files import cache_folder
-from slrzoo.io.kinds import clips_at
 from slrzoo.workers import LocalExecutor
 
 

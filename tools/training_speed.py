@@ -19,9 +19,9 @@ import torch
 from pytorch_lightning import Callback
 from torch.utils.data import DataLoader, Dataset, RandomSampler
 
-from slrzoo.experiments.callbacks import RunRecorder
-from slrzoo.experiments.config import build_data, build_model, parse_config
-from slrzoo.experiments.trainer import build_trainer, without_advice
+from slrzoo.training.callbacks import RunRecorder
+from slrzoo.training.config import build_data, build_model, parse_config
+from slrzoo.training.trainer import build_trainer, without_advice
 from slrzoo.workers import cores
 
 DEVICE = "cuda" if torch.cuda.is_available() else "cpu"
@@ -36,7 +36,7 @@ def now() -> float:
 
 class AugmentedClips(Dataset):
     def __init__(self, data, model) -> None:
-        clips, points = data.clips_in("train"), np.array(data.layout.indices(model.reads.points))
+        clips, points = data.clips_in("train"), np.array(data.layout.indices(model.points.points))
         self.clips = [torch.from_numpy(data.store.gather(np.array([row]), points)) for row in clips.index]
         self.targets, self.pipeline = [model.labels.index(label) for label in clips["label"]], model.pipeline
 

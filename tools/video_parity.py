@@ -12,7 +12,7 @@ import numpy as np
 from slrzoo.extract.landmarks import LandmarkReader
 from slrzoo.extract.recipes import DEFAULT_ENGINE, ENGINE_VERSIONS
 from slrzoo.io.clip import Source
-from slrzoo.io.kinds import clips_at
+from slrzoo.io.discovery import clips_at
 from slrzoo.layouts import HOLISTIC
 
 

@@ -10,6 +10,7 @@ from collections.abc import Sequence
 
 from slrzoo import __version__
 from slrzoo.errors import UserError
+from slrzoo.user_code import import_user_code
 from slrzoo.workers import collect_less_often
 
 COMMANDS = {
@@ -18,6 +19,9 @@ COMMANDS = {
     "test": "Score a run or checkpoint on test clips, its own or others.",
     "predict": "Recognise the sign in each clip.",
     "export": "Write a model as one ONNX file, checked against its source.",
+    "teach": "Add signs to a model from a few examples each, with no training.",
+    "transcribe": "Find the signs in long recordings, with their times.",
+    "serve": "Serve a model over HTTP, with a page for the camera.",
     "live": "Recognise signs from a camera or a long video, as they end.",
     "record": "Record clips of a sign into a dataset.",
     "benchmark": "Run models x folds x seeds on the same splits, and compare them.",
@@ -30,6 +34,23 @@ COMMANDS = {
 }
 
 
+def _after_imports(command: argparse.ArgumentParser, argv: Sequence[str]) -> list[str]:
+    """Import what `--import` names, which must precede any parsing of classes. Gives the other arguments."""
+    early = argparse.ArgumentParser(prog=command.prog, add_help=False, allow_abbrev=False)
+    for parser in (early, command):
+        parser.add_argument(
+            "--import",
+            dest="imports",
+            action="append",
+            default=[],
+            metavar="FILE_OR_MODULE",
+            help="import your own classes first; may repeat",
+        )
+    args, rest = early.parse_known_args(argv)
+    import_user_code(args.imports)
+    return rest
+
+
 def _dispatch(argv: Sequence[str]) -> int:
     parser = argparse.ArgumentParser(prog="slrzoo", description="Recognise isolated signs.")
     parser.add_argument("--version", action="version", version=f"slrzoo {__version__}")
@@ -38,7 +59,8 @@ def _dispatch(argv: Sequence[str]) -> int:
         commands.add_parser(name, help=summary)
     name = parser.parse_args(argv[:1] or ["--help"]).command
     own = argparse.ArgumentParser(prog=f"slrzoo {name}", description=COMMANDS[name], allow_abbrev=False)
-    return importlib.import_module(f"slrzoo.cli.{name}").run(own, [*argv[1:]]) or 0
+    rest = _after_imports(own, argv[1:])
+    return importlib.import_module(f"slrzoo.cli.{name}").run(own, rest) or 0
 
 
 def main(argv: Sequence[str] | None = None) -> int:

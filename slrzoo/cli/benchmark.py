@@ -20,9 +20,9 @@ def run(parser: ArgumentParser, argv: list[str]) -> int:
     args, settings = options.parse_with_settings(parser, argv)
 
     from slrzoo.evaluation.leaderboard import signer_gaps
-    from slrzoo.experiments.benchmark import benchmark
-    from slrzoo.experiments.folder import new_folder
-    from slrzoo.experiments.grid import variants
+    from slrzoo.training.benchmark import benchmark
+    from slrzoo.training.grid import variants
+    from slrzoo.training.output_lock import new_folder
 
     configs = variants(args.models, args.grid, settings)
     executors = options.executor(args, training=True), options.executor(args)

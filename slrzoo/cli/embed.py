@@ -23,8 +23,8 @@ def run(parser: ArgumentParser, argv: list[str]) -> None:
     require_new("--out", args.out, ".npz")
     checkpoint = args.ckpt and model_file(args.ckpt)
 
-    from slrzoo.experiments.config import parse_config
-    from slrzoo.experiments.embed import embed
+    from slrzoo.training.config import parse_config
+    from slrzoo.training.embed import embed
 
     config = parse_config(settings, default="geometry")
     if checkpoint and config["model"] != parse_config([], default="geometry")["model"]:

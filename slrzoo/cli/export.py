@@ -10,7 +10,7 @@ from slrzoo.loading import model_file, pretrained
 
 
 def _int8(source: Path, out: Path, settings: list[str]) -> None:
-    from slrzoo.experiments.shrink import export_int8
+    from slrzoo.training.quantise import export_int8
 
     report, clips, protocol = export_int8(source, out, options.other_data(settings))
     before, after = report.before, report.after

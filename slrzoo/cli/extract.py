@@ -17,7 +17,7 @@ log = logging.getLogger(__name__)
 
 def _as_dataset(inputs: list[Path], settings: list[str]) -> "SignData | None":
     """The dataset that the input is, or None for loose clips."""
-    from slrzoo.io.kinds import clips_at
+    from slrzoo.io.discovery import clips_at
 
     root = inputs[0]
     settings = settings if options.describe_data(settings) else []
@@ -60,7 +60,7 @@ def run(parser: ArgumentParser, argv: list[str]) -> int:
     from slrzoo.extract.output import output_names, reserve, write_clips
     from slrzoo.extract.recipes import with_engine
     from slrzoo.io.clip import Source
-    from slrzoo.io.kinds import clips_at
+    from slrzoo.io.discovery import clips_at
     from slrzoo.io.tables import write_frame
 
     if data := _as_dataset(args.inputs, settings):

@@ -33,9 +33,9 @@ def run(parser: ArgumentParser, argv: list[str]) -> None:
         settings.append(f"--data.root={root}")
 
     from slrzoo.evaluation.summary import result_lines
-    from slrzoo.experiments.config import check_stored_config, parse_config, skipping_an_unread_face
-    from slrzoo.experiments.folder import new_folder
-    from slrzoo.experiments.run import fit
+    from slrzoo.training.config import check_stored_config, parse_config, skipping_an_unread_face
+    from slrzoo.training.output_lock import new_folder
+    from slrzoo.training.run import fit
 
     folder, resume = Path(args.resume) if args.resume else args.out, args.resume is not None
     if resume and folder is None:

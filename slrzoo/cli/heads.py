@@ -19,9 +19,9 @@ def run(parser: ArgumentParser, argv: list[str]) -> None:
     args, settings = options.parse_with_settings(parser, argv)
 
     from slrzoo.evaluation.summary import result_lines
-    from slrzoo.experiments.config import parse_config
-    from slrzoo.experiments.folder import new_folder
-    from slrzoo.experiments.heads import heads
+    from slrzoo.training.config import parse_config
+    from slrzoo.training.heads import heads
+    from slrzoo.training.output_lock import new_folder
 
     files = json.dumps([str(path.absolute()) for path in args.files])
     settings = ["--data=slrzoo.data.EmbeddedClips", f"--data.files={files}", f"--seed={args.seed}", *settings]

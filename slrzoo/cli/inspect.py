@@ -11,7 +11,7 @@ from slrzoo.io.files import require_new, require_suffix
 
 
 def _dataset(root: Path, settings: list[str], out: Path | None) -> None:
-    from slrzoo.data.inspection import Inspection
+    from slrzoo.datasets.inspection import Inspection
     from slrzoo.evaluation.dataset_report import write_dataset_report
 
     require_suffix("--out", out := out or Path(f"{root.resolve().stem}-inspect.html"), ".html")
@@ -25,7 +25,7 @@ def _clip(path: Path, settings: list[str], out: Path | None, stream: str) -> Non
     from slrzoo.evaluation.drawing import on_blank, over_video
     from slrzoo.extract.landmarks import LandmarkReader
     from slrzoo.io.clip import Source
-    from slrzoo.io.kinds import is_video
+    from slrzoo.io.discovery import is_video
     from slrzoo.io.video import read_frames, write_video
     from slrzoo.layouts import get_layout
 
@@ -34,7 +34,7 @@ def _clip(path: Path, settings: list[str], out: Path | None, stream: str) -> Non
     if stream != "landmarks" and not is_video(path):
         raise UserError(f"The stream {stream} needs a video, and {path} is a landmark file.")
     if options.describe_data(settings):
-        from slrzoo.experiments.config import parse_config
+        from slrzoo.training.config import parse_config
 
         data = parse_config(settings)["data"]["init_args"]
         reader = LandmarkReader(data["layout"] and get_layout(data["layout"]), data["aspect"])
@@ -58,7 +58,7 @@ def _clip(path: Path, settings: list[str], out: Path | None, stream: str) -> Non
 
 def _is_clip(path: Path) -> bool:
     from slrzoo.io.csv_files import COLUMN
-    from slrzoo.io.kinds import folder_kind
+    from slrzoo.io.discovery import folder_kind
     from slrzoo.io.tables import read_table
 
     if path.is_dir():

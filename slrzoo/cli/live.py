@@ -27,10 +27,10 @@ def run(parser: ArgumentParser, argv: list[str]) -> None:
         if path:
             require_new(option, path, ending)
 
-    from slrzoo.capture.camera import is_camera
-    from slrzoo.capture.subtitles import write_subtitles
-    from slrzoo.capture.watch import watch
-    from slrzoo.capture.window import window
+    from slrzoo.apps.camera import is_camera
+    from slrzoo.apps.subtitles import write_subtitles
+    from slrzoo.apps.watch import watch
+    from slrzoo.apps.window import window
     from slrzoo.runtime.live import Live, Sign
 
     live, signs = Live(load(args.model), args.threshold), []

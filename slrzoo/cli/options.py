@@ -9,7 +9,7 @@ from slrzoo.workers import Executor, LocalExecutor, cores
 
 if TYPE_CHECKING:
     from slrzoo.data import SignData
-    from slrzoo.experiments.tracking import Tracking
+    from slrzoo.training.tracking import Tracking
 
 DATA_SETTINGS = "A dataset takes any --config preset and --data.NAME setting of `fit`."
 
@@ -43,7 +43,7 @@ def executor(args: Namespace, training: bool = False) -> Executor:
     threads = getattr(args, "threads", 1)
     require_range("--threads", threads, 1)
     if args.executor == "ray" or args.address:
-        from slrzoo.experiments.ray_executor import RayExecutor
+        from slrzoo.training.ray_executor import RayExecutor
 
         return RayExecutor(args.address, args.workers, threads, gpus=training)
     if not training:
@@ -61,7 +61,7 @@ def add_tracking(parser: ArgumentParser) -> None:
 
 
 def tracking(args: Namespace) -> "Tracking | None":
-    from slrzoo.experiments.tracking import Tracking
+    from slrzoo.training.tracking import Tracking
 
     if args.wandb_checkpoints and not args.wandb:
         raise UserError("--wandb-checkpoints needs --wandb PROJECT.")
@@ -84,14 +84,14 @@ def _for_data(settings: list[str]) -> list[str]:
 
 
 def dataset(root: Path, settings: list[str]) -> "SignData":
-    from slrzoo.experiments.config import build_data, parse_config
+    from slrzoo.training.config import build_data, parse_config
 
     return build_data(parse_config([*_for_data(settings), f"--data.root={root}"])["data"])
 
 
 def other_data(settings: list[str]) -> dict[str, Any] | None:
     """The data section that the settings describe. With none, a model is scored on its own data."""
-    from slrzoo.experiments.config import parse_config
+    from slrzoo.training.config import parse_config
 
     return parse_config(settings)["data"] if settings else None
 
@@ -100,7 +100,7 @@ def describe_data(settings: list[str]) -> bool:
     """Whether the settings say more of a dataset than a model's preset does."""
     if not (settings := _for_data(settings)):
         return False
-    from slrzoo.experiments.config import parse_config, with_data
+    from slrzoo.training.config import parse_config, with_data
 
     given, plain = (with_data(parse_config(s), batch_size=0, min_batches=0) for s in (settings, []))
     return given["data"] != plain["data"]
@@ -114,7 +114,7 @@ def stream_recipe(name: str, settings: list[str]) -> dict[str, Any]:
 
     if not settings:
         return {name: new_recipe(name, {})}
-    from slrzoo.experiments.config import parse_config
+    from slrzoo.training.config import parse_config
 
     default = "attention_lstm" if name == "hand_shape" else "i3d"
     return {name: new_recipe(name, parse_config(settings, default)["model"]["init_args"])}

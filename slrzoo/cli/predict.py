@@ -25,7 +25,7 @@ def run(parser: ArgumentParser, argv: list[str]) -> int:
     options.add_engine(parser)
     args = parser.parse_intermixed_args(argv)
 
-    from slrzoo.io.kinds import clips_at
+    from slrzoo.io.discovery import clips_at
 
     paths = [path for given in args.inputs for path in clips_at(given)]
     top = args.top if args.top is not None else 5 if args.json else 1

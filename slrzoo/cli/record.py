@@ -20,9 +20,9 @@ def run(parser: ArgumentParser, argv: list[str]) -> None:
     require_range("--seconds", args.seconds, 0.2, 20)
     require_range("--countdown", args.countdown, 0, 60)
 
-    from slrzoo.capture.collection import Collection
-    from slrzoo.capture.record import Recorder
-    from slrzoo.capture.window import window
+    from slrzoo.apps.collection import Collection
+    from slrzoo.apps.record import Recorder
+    from slrzoo.apps.window import window
 
     collection = Collection(args.root, args.label, args.signer)
     with window("slrzoo record", not args.no_window) as shown:

@@ -20,7 +20,7 @@ def run(parser: ArgumentParser, argv: list[str], split: str = "test") -> None:
         raise UserError(f"{path} does not record its training clips. Score its run folder or checkpoint.")
 
     from slrzoo.evaluation.summary import score_lines
-    from slrzoo.experiments.scoring import score_checkpoint
+    from slrzoo.training.scoring import score_checkpoint
 
     result, _ = score_checkpoint(path, split, options.other_data(settings))
     print(json.dumps(result, ensure_ascii=False) if args.json else "\n".join(score_lines(result, split)))

@@ -19,9 +19,9 @@ def run(parser: ArgumentParser, argv: list[str]) -> None:
     settings += [f"--data.protocol={args.protocol}"] * bool(args.protocol)
     settings += [f"--seed={args.seed}"] * (args.seed is not None)
 
-    from slrzoo.experiments.folder import new_folder
-    from slrzoo.experiments.grid import as_options
-    from slrzoo.experiments.tune import tune
+    from slrzoo.training.grid import as_options
+    from slrzoo.training.output_lock import new_folder
+    from slrzoo.training.tune import tune
 
     executors = options.executor(args, training=True), options.executor(args)
     folder = args.out or new_folder("tune")

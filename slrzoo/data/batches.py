@@ -1,20 +1,28 @@
 """Batches from the store, and the order in which they come."""
 
-from collections.abc import Collection, Iterable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 import torch
 from torch import Tensor
 from torch.utils.data import Dataset, DistributedSampler, Sampler
 
-from slrzoo.data.store import LandmarkStore
+from slrzoo.datasets.store import LandmarkStore
 from slrzoo.extract.streams import read_stream, stream_batch
 
 Batch = dict[str, Tensor]
 # So much of a dataset is kept in memory once read. The rest is read again each time.
 HELD_BYTES = 2 * 2**30
+
+
+class Condenser(NamedTuple):
+    """A transform that takes batches to one fixed shape, of `clip_bytes` a clip, with nothing random."""
+
+    apply: Callable[[Batch], Batch]
+    clip_bytes: int
 
 
 @dataclass

@@ -6,7 +6,7 @@ import pandas as pd
 
 from slrzoo.data.module import SignData
 from slrzoo.io.clip_table import find_manifest, read_folders, signers_from_paths
-from slrzoo.io.kinds import find_clips
+from slrzoo.io.discovery import find_clips
 
 
 class EthSL(SignData):

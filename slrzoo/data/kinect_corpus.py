@@ -11,8 +11,8 @@ import pandas as pd
 from slrzoo.data.module import SignData
 from slrzoo.errors import some
 from slrzoo.io.clip_table import clip_table, plain_name
+from slrzoo.io.discovery import LANDMARK_SUFFIXES, find_clips
 from slrzoo.io.files import entries, suffix
-from slrzoo.io.kinds import LANDMARK_SUFFIXES, find_clips
 
 log = logging.getLogger(__name__)
 # Archives unpack with further folders above the signer, and with ranges of ids below the split.

@@ -15,21 +15,23 @@ from slrzoo.data.batches import (
     HELD_BYTES,
     Batch,
     ClipDataset,
+    Condenser,
     EpochSampler,
     ResidentClips,
     ShareSampler,
     as_is,
 )
-from slrzoo.data.splits import Splitter, default_protocol
-from slrzoo.data.store import LandmarkStore
+from slrzoo.datasets.splits import Splitter, default_protocol
+from slrzoo.datasets.store import LandmarkStore
 from slrzoo.errors import ClipError, UserError, require_range, some
 from slrzoo.extract.landmarks import LandmarkReader, usual_layout
+from slrzoo.extract.reads import Reads
 from slrzoo.extract.recipes import DEFAULT_ENGINE, Recipe, complete, with_engine
 from slrzoo.extract.streams import stream_files, streams_among
 from slrzoo.io import clip_table
 from slrzoo.io.clip import Source
+from slrzoo.io.discovery import is_video
 from slrzoo.io.files import digest, natural_order
-from slrzoo.io.kinds import is_video
 from slrzoo.layouts import HOLISTIC, Layout, get_layout
 from slrzoo.workers import Executor, LocalExecutor
 
@@ -274,11 +276,15 @@ class SignData(LightningDataModule):
             self.store,
             rows=clips.index.to_numpy(),
             targets=pd.Index(labels).get_indexer(clips["label"]).astype(np.int64),
-            points=np.array(self.layout.indices(getattr(model, "reads", self.layout).points)),
+            points=np.array(self.layout.indices(getattr(model, "points", self.layout).points)),
             inputs=getattr(model, "inputs", ("landmarks",)),
             files=self.prepare_streams(model),
         )
         return self._batches(dataset, sampler, self.num_workers)
+
+    def serve(self, reads: Reads, labels: list[str], condenser: Condenser | None = None) -> None:
+        """A model calls this as a Trainer sets it up, to say what its batches must hold."""
+        self._served = reads, labels, condenser
 
     def _batches(
         self, dataset: Dataset[Batch], sampler: Sampler[int] | None, workers: int
@@ -304,7 +310,7 @@ class SignData(LightningDataModule):
         if not getattr(model, "condenses", False):
             return None
         room = torch.cuda.mem_get_info(model.device)[0] // 4 if model.device.type == "cuda" else HELD_BYTES
-        if len(clips) * model.pipeline.condensed_frames * len(model.reads) * 16 > room:
+        if len(clips) * model.pipeline.condensed_frames * len(model.points) * 16 > room:
             return None
         batches = (
             {name: x.to(model.device) for name, x in batch.items()} for batch in self.loader(clips, model)

@@ -9,8 +9,8 @@ import pandas as pd
 from slrzoo.data.module import SignData
 from slrzoo.errors import ClipError, UserError, blaming, require_range
 from slrzoo.io.clip_table import clip_table, find_manifest
+from slrzoo.io.discovery import find_clips, is_video
 from slrzoo.io.files import entries
-from slrzoo.io.kinds import find_clips, is_video
 from slrzoo.io.progress import progress
 
 # The index counts frames at this rate, whatever the video's own.

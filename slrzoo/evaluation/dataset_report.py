@@ -5,8 +5,8 @@ from pathlib import Path
 import numpy as np
 from markupsafe import Markup
 
-from slrzoo.data.inspection import Inspection
-from slrzoo.data.store import LandmarkStore
+from slrzoo.datasets.inspection import Inspection
+from slrzoo.datasets.store import LandmarkStore
 from slrzoo.evaluation import plots
 from slrzoo.evaluation.drawing import LEFT, RIGHT, animation
 from slrzoo.evaluation.report import write_page

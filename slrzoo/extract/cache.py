@@ -10,8 +10,8 @@ from typing import NamedTuple
 from slrzoo.errors import ClipError, blaming
 from slrzoo.extract.recipes import Plan, Recipe, engine
 from slrzoo.io.clip import Clip, Source
+from slrzoo.io.discovery import IMAGE_SUFFIXES, members
 from slrzoo.io.files import cache_folder, digest, file_hash
-from slrzoo.io.kinds import IMAGE_SUFFIXES, members
 from slrzoo.io.landmarks import read_landmarks
 from slrzoo.io.numpy_files import write_npz
 from slrzoo.io.progress import progress

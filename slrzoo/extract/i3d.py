@@ -10,7 +10,7 @@ import torch
 
 from slrzoo.extract.recipes import Recipe
 from slrzoo.extract.weights import i3d_net
-from slrzoo.nets.frozen_i3d import FrozenI3D
+from slrzoo.nn.encoders.frozen_i3d import FrozenI3D
 
 # A CPU is fastest on one clip, whose activations stay in its cache.
 _BATCH = {"cpu": 1, "cuda": 16}

@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from slrzoo.errors import ClipError, UserError, blaming
 from slrzoo.extract.recipes import Recipe, complete
 from slrzoo.io.clip import Clip, Source
-from slrzoo.io.kinds import is_video
+from slrzoo.io.discovery import is_video
 from slrzoo.io.landmarks import read_landmarks
 from slrzoo.layouts import HOLISTIC, Layout
 from slrzoo.workers import Executor, LocalExecutor

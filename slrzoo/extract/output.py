@@ -10,8 +10,8 @@ from slrzoo.extract.recipes import Recipe
 from slrzoo.extract.streams import clips_with_streams, read_stream, stream_arrays
 from slrzoo.io.clip import Source
 from slrzoo.io.csv_files import write_csv
+from slrzoo.io.discovery import LANDMARK_SUFFIXES, VIDEO_SUFFIXES
 from slrzoo.io.files import digest, suffix, write_text
-from slrzoo.io.kinds import LANDMARK_SUFFIXES, VIDEO_SUFFIXES
 from slrzoo.io.numpy_files import write_npz
 from slrzoo.io.progress import progress
 

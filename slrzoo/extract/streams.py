@@ -15,8 +15,8 @@ from slrzoo.extract.cache import landmark_entries
 from slrzoo.extract.landmarks import LandmarkReader
 from slrzoo.extract.recipes import RAFT_WEIGHTS, Recipe, complete
 from slrzoo.io.clip import Clip, Source, check_bytes
+from slrzoo.io.discovery import is_video
 from slrzoo.io.files import atomic, cache_folder, digest, suffix
-from slrzoo.io.kinds import is_video
 from slrzoo.io.landmarks import read_landmarks
 from slrzoo.io.progress import progress
 from slrzoo.workers import Executor, WorkerDied

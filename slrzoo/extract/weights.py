@@ -12,7 +12,7 @@ from slrzoo.errors import UserError
 from slrzoo.extract.recipes import Recipe
 from slrzoo.io.downloads import Download, keep
 from slrzoo.io.files import file_hash
-from slrzoo.nets.i3d import I3DNet, architecture
+from slrzoo.nn.encoders.i3d import I3DNet, architecture
 
 log = logging.getLogger(__name__)
 IMAGENET = Download(

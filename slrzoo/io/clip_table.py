@@ -10,8 +10,8 @@ import pandas as pd
 
 from slrzoo.errors import UserError, some, unknown
 from slrzoo.io.clip import Source
+from slrzoo.io.discovery import CLIP_KINDS, find_clips
 from slrzoo.io.files import entries
-from slrzoo.io.kinds import CLIP_KINDS, find_clips
 from slrzoo.io.tables import Table, read_table
 
 COLUMNS = ("path", "label", "signer", "split", "start", "end")

@@ -5,8 +5,8 @@ from pathlib import Path
 from slrzoo.errors import UserError, blaming
 from slrzoo.io import csv_files, numpy_files, tracker_files
 from slrzoo.io.clip import Clip, Source, check_bytes
+from slrzoo.io.discovery import CLIP_KINDS, folder_kind
 from slrzoo.io.files import suffix
-from slrzoo.io.kinds import CLIP_KINDS, folder_kind
 from slrzoo.layouts import Layout
 
 _READERS = {

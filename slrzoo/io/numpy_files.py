@@ -8,8 +8,8 @@ import numpy as np
 
 from slrzoo.errors import UserError, check_format, some
 from slrzoo.io.clip import Clip, check_bytes, check_frames
+from slrzoo.io.discovery import landmark_frames
 from slrzoo.io.files import atomic
-from slrzoo.io.kinds import landmark_frames
 from slrzoo.layouts import BUILTIN, HOLISTIC, Layout
 
 FORMAT = 1

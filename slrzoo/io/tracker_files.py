@@ -8,7 +8,7 @@ import numpy as np
 
 from slrzoo.errors import UserError, some
 from slrzoo.io.clip import NOMINAL_RATE, Clip, check_frames
-from slrzoo.io.kinds import OPENPOSE_ENDING, landmark_frames
+from slrzoo.io.discovery import OPENPOSE_ENDING, landmark_frames
 from slrzoo.layouts import BUILTIN, HOLISTIC, layouts_with
 
 _OPENPOSE = BUILTIN["openpose"]

@@ -13,8 +13,8 @@ from PIL import Image, ImageOps
 
 from slrzoo.errors import UserError
 from slrzoo.io.clip import NOMINAL_RATE, Source, check_frames
+from slrzoo.io.discovery import IMAGE_SUFFIXES, members
 from slrzoo.io.files import atomic
-from slrzoo.io.kinds import IMAGE_SUFFIXES, members
 
 MAX_PIXELS = 8192 * 4320
 # Playlists can pose as videos and name other files or hosts, so only these containers are opened.

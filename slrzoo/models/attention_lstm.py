@@ -11,10 +11,10 @@ from slrzoo.errors import UserError, require_range
 from slrzoo.extract.streams import new_recipe
 from slrzoo.layouts.hand_columns import COLUMNS, GROUPS
 from slrzoo.models.base import Explanations, SignModel
-from slrzoo.nets.attention_lstm import AttentionLstmNet
-from slrzoo.transforms.columns import HandColumns
-from slrzoo.transforms.pipeline import LandmarkPipeline
-from slrzoo.transforms.timing import nearest_frames, within
+from slrzoo.nn.encoders.attention_lstm import AttentionLstmNet
+from slrzoo.nn.transforms.columns import HandColumns
+from slrzoo.nn.transforms.pipeline import LandmarkPipeline
+from slrzoo.nn.transforms.timing import nearest_frames, within
 
 Group = Literal["orb", "akaze", "sift", "brisk", "fingertips", "centroid", "shape"]
 _LANDMARK_FRAMES, _TENTHS = 48, 10
@@ -71,7 +71,7 @@ class AttentionLSTM(SignModel):
         if landmarks:
             # Untrimmed and unmirrored, so that it shows what `hand_shape` shows at each time.
             self.pipeline = LandmarkPipeline(self.layout, frames=_LANDMARK_FRAMES, trim=False, affine=1.0)
-            self.reads, width = self.pipeline.reads, width + self.pipeline.features.width
+            self.points, width = self.pipeline.reads, width + self.pipeline.features.width
             self.inputs += ("landmarks", "lengths")
         self.net = AttentionLstmNet(width, stem, attention, residual, units, dropout, pooling)
         self.classifier = nn.Linear(self.net.width, len(self.labels))

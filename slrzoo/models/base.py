@@ -13,8 +13,10 @@ from torch.nn import functional
 from torchmetrics import MeanMetric, MetricCollection
 from torchmetrics.classification import MulticlassAccuracy, MulticlassF1Score
 
-from slrzoo.data.batches import Batch
+from slrzoo.data.batches import Batch, Condenser
+from slrzoo.data.module import SignData
 from slrzoo.errors import UserError, require_range
+from slrzoo.extract.reads import Reads
 from slrzoo.layouts import Layout, get_layout
 from slrzoo.models.checkpoint import FORMAT, SafeCheckpointIO, class_path, read_checkpoint, trusted_class
 from slrzoo.models.muon import MuonAdamW
@@ -101,6 +103,7 @@ class SignModel(LightningModule):
             get_layout(layout),
             dict(recipes or {}),
         )
+        self.points = self.layout  # a family narrows this to those that it reads
         self.save_hyperparameters(logger=False)
         # Plain values only, so that the checkpoint opens without unpickling any class.
         self.hparams.update(labels=self.labels, layout=self.layout.to_dict(), recipes=self.recipes)
@@ -108,6 +111,19 @@ class SignModel(LightningModule):
         self.calibration = Calibration()
         self.pretrained: list[nn.Parameter] = []
         self.scores, self._sums = _Scores(len(self.labels)), torch.zeros(3)
+
+    @property
+    def reads(self) -> Reads:
+        return Reads(self.layout, self.points, self.inputs, self.recipes)
+
+    @property
+    def condenser(self) -> Condenser | None:
+        """The part of preprocessing that training may do once for each clip, if there is one."""
+        return None
+
+    def setup(self, stage: str) -> None:
+        if isinstance(data := getattr(self.trainer, "datamodule", None), SignData):
+            data.serve(self.reads, self.labels, self.condenser)
 
     def embed(self, *args: Any, **kwargs: Any) -> Tensor:
         """One vector a clip, as the classifier reads it."""

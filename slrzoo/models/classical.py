@@ -7,15 +7,15 @@ from typing import Any, Literal
 import torch
 from torch import Tensor, nn
 
+from slrzoo.classical.layers import Spec, build_head
 from slrzoo.data.batches import Batch
 from slrzoo.errors import UserError, require_range, some, unknown
 from slrzoo.extract.streams import FROZEN
 from slrzoo.models.base import SMALLEST_PROBABILITY, SignModel
 from slrzoo.models.checkpoint import trusted_class
 from slrzoo.models.video import VideoModel
-from slrzoo.nets.classical import Spec, build_head
-from slrzoo.transforms.geometry import BLOCKS, DEFAULT_BLOCKS, ClipGeometry
-from slrzoo.transforms.pooling import Pooling
+from slrzoo.nn.transforms.geometry import BLOCKS, DEFAULT_BLOCKS, ClipGeometry
+from slrzoo.nn.transforms.pooling import Pooling
 
 Statistic = Literal["mean", "sum", "min", "max", "std"]
 Classifier = Literal["xgboost", "random_forest", "linear_svm", "radial_svm", "knn"]
@@ -65,7 +65,7 @@ class FixedEncoder(VideoModel):
             self.geometry = ClipGeometry(
                 self.layout, skeletal, pool, joints, frames, trim, normalise, wrap_angles
             )
-            self.inputs, self.reads = ("landmarks", "lengths"), self.geometry.reads
+            self.inputs, self.points = ("landmarks", "lengths"), self.geometry.reads
         self.inputs += tuple(self.read_frozen(name) for name in self.blocks if name in FROZEN)
         self.pool_video = Pooling(video_pooling or pooling or ["mean"])
 

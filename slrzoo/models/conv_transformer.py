@@ -8,9 +8,9 @@ from torch import Tensor, nn
 
 from slrzoo.errors import UserError, require_range
 from slrzoo.models.landmark import LandmarkModel
-from slrzoo.nets.conv_transformer import ConvTransformerNet
-from slrzoo.nets.cosine import CosineClassifier
-from slrzoo.nets.stem import FrameStem
+from slrzoo.nn.encoders.conv_transformer import ConvTransformerNet
+from slrzoo.nn.encoders.stem import FrameStem
+from slrzoo.nn.heads import CosineClassifier
 
 HEADS = 4
 

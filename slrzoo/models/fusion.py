@@ -13,15 +13,15 @@ from slrzoo.layouts.hand_columns import COLUMNS, GROUPS
 from slrzoo.models.base import Explanations
 from slrzoo.models.landmark import LandmarkModel
 from slrzoo.models.video import VideoModel
-from slrzoo.nets.attention_lstm import AttentionLstmNet
-from slrzoo.nets.conv_transformer import ConvTransformerNet
-from slrzoo.nets.fusion import FusionNet
-from slrzoo.nets.i3d import WIDTH
-from slrzoo.nets.stem import FrameStem
-from slrzoo.transforms.columns import HandColumns
-from slrzoo.transforms.geometry import DEFAULT_BLOCKS, ClipGeometry
-from slrzoo.transforms.pooling import Pooling
-from slrzoo.transforms.timing import within
+from slrzoo.nn.encoders.attention_lstm import AttentionLstmNet
+from slrzoo.nn.encoders.conv_transformer import ConvTransformerNet
+from slrzoo.nn.encoders.fusion import FusionNet
+from slrzoo.nn.encoders.i3d import WIDTH
+from slrzoo.nn.encoders.stem import FrameStem
+from slrzoo.nn.transforms.columns import HandColumns
+from slrzoo.nn.transforms.geometry import DEFAULT_BLOCKS, ClipGeometry
+from slrzoo.nn.transforms.pooling import Pooling
+from slrzoo.nn.transforms.timing import within
 
 Stream = Literal["landmarks", "geometry", "i3d_rgb", "i3d_flow", "hand_shape"]
 _BRANCH = 96
@@ -72,7 +72,7 @@ class Fusion(LandmarkModel, VideoModel):
                 self.sources[stream], widths[stream] = (stream, f"{stream}_lengths"), _BRANCH
             elif stream == "geometry":
                 self.geometry = ClipGeometry(self.layout, DEFAULT_BLOCKS, Pooling(["std"], 4))
-                self.reads = self.layout
+                self.points = self.layout
                 self.sources[stream], widths[stream] = skeleton[:2], sum(self.geometry.widths.values())
             else:
                 stem = FrameStem(features.width, features.hands, features.hand_width, _BRANCH)

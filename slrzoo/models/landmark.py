@@ -6,12 +6,12 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from slrzoo.data.batches import Batch
+from slrzoo.data.batches import Batch, Condenser
 from slrzoo.errors import require_range
 from slrzoo.models.base import SignModel, running_scores
 from slrzoo.models.graphed import GraphedStep
-from slrzoo.transforms.pipeline import FEATURES, Feature, LandmarkPipeline
-from slrzoo.transforms.swap import SwapHands
+from slrzoo.nn.transforms.pipeline import FEATURES, Feature, LandmarkPipeline
+from slrzoo.nn.transforms.swap import SwapHands
 
 
 class LandmarkModel(SignModel):
@@ -82,7 +82,7 @@ class LandmarkModel(SignModel):
             drop_frames=drop_frames,
             drop_parts={"face": drop_parts, "head": drop_parts / 6} if drop_parts else {},
         )
-        self.reads, self.frames, self.mirror_average = self.pipeline.reads, frames, mirror_average
+        self.points, self.frames, self.mirror_average = self.pipeline.reads, frames, mirror_average
         self.inputs = ("landmarks", "lengths")
         shapes = self.pipeline.features
         swaps = swap_hands and shapes.hands == 2
@@ -103,6 +103,11 @@ class LandmarkModel(SignModel):
     def condenses(self) -> bool:
         """Whether training may skip `forward` and `embed`. A family with its own would be bypassed."""
         return type(self).embed is LandmarkModel.embed and type(self).forward is LandmarkModel.forward
+
+    @property
+    def condenser(self) -> Condenser | None:
+        clip_bytes = self.pipeline.condensed_frames * len(self.points) * 16
+        return Condenser(self.condense, clip_bytes) if self.condenses else None
 
     def condense(self, batch: Batch) -> Batch:
         with torch.autocast(batch["target"].device.type, enabled=False):

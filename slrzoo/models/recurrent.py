@@ -7,8 +7,8 @@ from torch import nn
 
 from slrzoo.errors import UserError, require_range
 from slrzoo.models.landmark import LandmarkModel
-from slrzoo.nets.recurrent import BlockConvolutions, RecurrentNet, init_like_keras
-from slrzoo.nets.stem import FrameStem
+from slrzoo.nn.encoders.recurrent import BlockConvolutions, RecurrentNet, init_like_keras
+from slrzoo.nn.encoders.stem import FrameStem
 
 
 class Recurrent(LandmarkModel):

@@ -7,9 +7,9 @@ from torch import nn
 
 from slrzoo.errors import UserError, require_range
 from slrzoo.models.landmark import LandmarkModel
-from slrzoo.nets.stgcn import GraphNet
-from slrzoo.transforms.features import JointFeatures
-from slrzoo.transforms.pipeline import Feature
+from slrzoo.nn.encoders.stgcn import GraphNet
+from slrzoo.nn.transforms.features import JointFeatures
+from slrzoo.nn.transforms.pipeline import Feature
 
 
 class STGCN(LandmarkModel):

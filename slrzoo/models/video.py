@@ -8,8 +8,8 @@ from slrzoo.errors import require_range
 from slrzoo.extract.streams import FROZEN, new_recipe
 from slrzoo.extract.weights import i3d_net
 from slrzoo.models.base import SignModel
-from slrzoo.nets.i3d import WIDTH
-from slrzoo.transforms.video import RandomView
+from slrzoo.nn.encoders.i3d import WIDTH
+from slrzoo.nn.transforms.video import RandomView
 
 
 class VideoModel(SignModel):

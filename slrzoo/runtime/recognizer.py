@@ -12,7 +12,7 @@ from slrzoo.extract.landmarks import LandmarkReader
 from slrzoo.extract.recipes import DEFAULT_ENGINE, with_engine
 from slrzoo.extract.streams import clips_with_streams, padded, read_stream, stream_batch, streams_among
 from slrzoo.io.clip import Clip, Source
-from slrzoo.io.kinds import is_video
+from slrzoo.io.discovery import is_video
 from slrzoo.io.numpy_files import clip_from_array
 from slrzoo.layouts import Layout
 

@@ -6,8 +6,8 @@ import pytest
 import torch
 import yaml
 
-from slrzoo.experiments.folder import claimed
 from slrzoo.models import SignModel
+from slrzoo.training.output_lock import claimed
 from tests.helpers import COMMAND, SHORT, absolute_rows, metrics, rows, wait_for, write_rows
 
 

@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from slrzoo import UserError
-from slrzoo.data.splits import BY_SIGNER, PROTOCOLS, Splitter, default_protocol
+from slrzoo.datasets.splits import BY_SIGNER, PROTOCOLS, Splitter, default_protocol
 
 
 def table(seed, signers=8, clips=240, copies=20):

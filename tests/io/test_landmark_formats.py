@@ -8,7 +8,7 @@ from scipy.io import savemat
 from slrzoo.errors import ClipError
 from slrzoo.io.clip import Clip, Source
 from slrzoo.io.csv_files import write_csv
-from slrzoo.io.kinds import clips_at, find_clips
+from slrzoo.io.discovery import clips_at, find_clips
 from slrzoo.io.landmarks import read_landmarks
 from slrzoo.layouts import BUILTIN, HOLISTIC, Layout
 

@@ -7,7 +7,7 @@ from torch.utils.data import DataLoader
 from slrzoo.extract.streams import stream_batch
 from slrzoo.layouts.hand_columns import COLUMNS
 from slrzoo.models import AttentionLSTM
-from slrzoo.nets.attention_lstm import TemporalAttention
+from slrzoo.nn.encoders.attention_lstm import TemporalAttention
 from tests.helpers import padded
 
 PAPER = {"stem": 0, "residual": False, "pooling": "last", "units": [16, 16]}

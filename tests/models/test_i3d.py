@@ -5,9 +5,9 @@ import torch
 from slrzoo.errors import UserError
 from slrzoo.extract.weights import choose, i3d_net
 from slrzoo.models import Fusion
-from slrzoo.nets.frozen_i3d import FrozenI3D
-from slrzoo.nets.fusion import FusionNet
-from slrzoo.transforms.video import RandomView
+from slrzoo.nn.encoders.frozen_i3d import FrozenI3D
+from slrzoo.nn.encoders.fusion import FusionNet
+from slrzoo.nn.transforms.video import RandomView
 
 
 def video(*shape):

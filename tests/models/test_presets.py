@@ -2,11 +2,11 @@ import numpy as np
 import pytest
 import torch
 
-from slrzoo.experiments.config import parse_config
 from slrzoo.io.numpy_files import clip_from_array
 from slrzoo.layouts import BUILTIN, HOLISTIC, Layout
 from slrzoo.models import SignModel
 from slrzoo.models.checkpoint import trusted_class
+from slrzoo.training.config import parse_config
 from tests.helpers import LANDMARK_PRESETS, padded
 
 

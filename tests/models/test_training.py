@@ -5,16 +5,16 @@ import pytest
 import torch
 
 from slrzoo.data import module
-from slrzoo.experiments.callbacks import RunRecorder
-from slrzoo.experiments.config import parse_config
-from slrzoo.experiments.trainer import build_trainer
 from slrzoo.layouts import HOLISTIC, Layout
 from slrzoo.models import ConvTransformer, Fusion
 from slrzoo.models.muon import MuonAdamW
-from slrzoo.nets.stgcn import adjacency
-from slrzoo.transforms.pipeline import LandmarkPipeline
-from slrzoo.transforms.swap import SwapHands
-from slrzoo.transforms.timing import FillGaps
+from slrzoo.nn.encoders.stgcn import adjacency
+from slrzoo.nn.transforms.pipeline import LandmarkPipeline
+from slrzoo.nn.transforms.swap import SwapHands
+from slrzoo.nn.transforms.timing import FillGaps
+from slrzoo.training.callbacks import RunRecorder
+from slrzoo.training.config import parse_config
+from slrzoo.training.trainer import build_trainer
 from tests.helpers import SHORT, landmarks, metrics, padded
 
 

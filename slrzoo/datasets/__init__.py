@@ -1,0 +1,1 @@
+"""Datasets with no torch: listing, identity, splits and the packed store."""

@@ -1,5 +1,0 @@
-"""The classical heads, as scikit-learn pipelines over one vector a clip."""
-
-from slrzoo.heads.pipeline import fit_pipeline, member_probabilities
-
-__all__ = ["fit_pipeline", "member_probabilities"]
