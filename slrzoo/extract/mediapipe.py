@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from slrzoo.errors import ClipError, UserError, blaming
-from slrzoo.extract.recipes import HOLISTIC_BUNDLE, Plan, Recipe
+from slrzoo.extract.recipes import HOLISTIC_BUNDLE, LandmarkRecipe, Plan
 from slrzoo.io.clip import Clip, Source
 from slrzoo.io.video import Frame, read_frames
 from slrzoo.layouts import HOLISTIC
@@ -79,12 +79,12 @@ def chosen_weights() -> str:
     return HOLISTIC_BUNDLE.chosen_hash()
 
 
-def plan(recipe: Recipe, clips: int, executor: Executor) -> Plan:
+def plan(recipe: LandmarkRecipe, clips: int, executor: Executor) -> Plan:
     return Plan(HOLISTIC_BUNDLE.fetch(recipe["weights"]).absolute(), executor)
 
 
 def extract(
-    sources: Sequence[Source], recipe: Recipe, weights: Path, device: str
+    sources: Sequence[Source], recipe: LandmarkRecipe, weights: Path, device: str
 ) -> Iterator[tuple[int, Clip | ClipError]]:
     for number, source in enumerate(sources):
         outcome: Clip | ClipError

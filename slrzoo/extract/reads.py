@@ -1,8 +1,8 @@
 """What a model reads of a clip. Datasets extract and serve that, and no more."""
 
 from dataclasses import dataclass, field
-from typing import Any
 
+from slrzoo.extract.recipes import Recipes
 from slrzoo.layouts import Layout
 
 
@@ -16,4 +16,4 @@ class Reads:
     layout: Layout
     points: Layout
     inputs: tuple[str, ...] = ("landmarks", "lengths")
-    recipes: dict[str, Any] = field(default_factory=dict)
+    recipes: Recipes = field(default_factory=lambda: Recipes())

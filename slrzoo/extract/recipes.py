@@ -1,15 +1,78 @@
-"""A recipe says how landmarks are made from video: the engine, its version, weights and settings."""
+"""A recipe says how a stream is made from video: by which code, weights and settings.
+
+Recipes are plain dicts, so that checkpoints, ONNX files and the cache hold them as JSON.
+"""
 
 import importlib
 from pathlib import Path
 from types import ModuleType
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, NotRequired, TypedDict
 
 from slrzoo.errors import UserError, unknown
 from slrzoo.io.downloads import Download
 from slrzoo.workers import Executor
 
 Recipe = dict[str, Any]
+
+
+class LandmarkRecipe(TypedDict, total=False):
+    """`complete` fills in what extraction needs."""
+
+    engine: str
+    version: int
+    weights: str  # a hash of the networks
+    max_side: int  # frames are scaled down to so many pixels
+    face: bool | None
+    # Of the training clips, and no part of extraction: their width / height, and if they had visibility.
+    aspect: float | None
+    visibility: bool
+
+
+class CropRecipe(TypedDict):
+    """Of `rgb` and `flow`."""
+
+    version: int
+    frames: int
+    size: int
+    channels: int
+    method: NotRequired[str]  # of the flow
+    weights: NotRequired[str]  # RAFT's SHA-256
+
+
+class I3DWeights(TypedDict):
+    sha256: str
+    depth: int
+    inflated: bool
+
+
+class FrozenRecipe(TypedDict):
+    """Of `i3d_rgb` and `i3d_flow`."""
+
+    version: int
+    video: CropRecipe
+    weights: I3DWeights
+
+
+class HandShapeRecipe(TypedDict):
+    version: int
+    segmentation: str
+    occlusion: float
+
+
+StreamRecipe = CropRecipe | FrozenRecipe | HandShapeRecipe
+
+
+class Recipes(TypedDict, total=False):
+    """A model's recipes, by stream."""
+
+    landmarks: LandmarkRecipe
+    rgb: CropRecipe
+    flow: CropRecipe
+    i3d_rgb: FrozenRecipe
+    i3d_flow: FrozenRecipe
+    hand_shape: HandShapeRecipe
+    encoders: list[dict[str, Any]]  # the models whose embeddings a classical head reads
+
 
 HOLISTIC_BUNDLE = Download(
     "MediaPipe Holistic bundle",
@@ -46,7 +109,7 @@ def engine(name: str) -> ModuleType:
     return importlib.import_module(f"slrzoo.extract.{name}")
 
 
-def complete(recipe: Recipe) -> Recipe:
+def complete(recipe: LandmarkRecipe) -> LandmarkRecipe:
     """What the recipe says of extraction, with today's defaults where it is silent."""
     name = recipe.get("engine", DEFAULT_ENGINE)
     name = DEFAULT_ENGINE if name == "synthetic" else name
@@ -55,19 +118,22 @@ def complete(recipe: Recipe) -> Recipe:
         raise UserError(
             f"The model's landmarks come from a newer version of the {name} engine. Upgrade slrzoo."
         )
-    return {
+    whole: LandmarkRecipe = {
         "engine": name,
         "version": ENGINE_VERSIONS[name],
         "weights": recipe.get("weights") or chosen_weights(),
         "max_side": recipe.get("max_side", 1280),
-        **({"face": False} if name == "batched" and recipe.get("face") is False else {}),
     }
+    if name == "batched" and recipe.get("face") is False:
+        whole["face"] = False
+    return whole
 
 
-def with_engine(recipe: Recipe, name: str) -> Recipe:
+def with_engine(recipe: LandmarkRecipe, name: str) -> LandmarkRecipe:
     """The engines agree, so a model's recipe may be followed by either."""
     if recipe.get("engine") == name:
         return recipe
-    return {key: value for key, value in recipe.items() if key not in ("version", "weights")} | {
-        "engine": name
-    }
+    changed = recipe | {"engine": name}
+    changed.pop("version", None)
+    changed.pop("weights", None)
+    return changed

@@ -13,7 +13,7 @@ import numpy as np
 from slrzoo.errors import ClipError, UserError, blaming, unknown
 from slrzoo.extract.batched.networks import WEIGHTS, converted
 from slrzoo.extract.batched.tracker import Backend, Tracker
-from slrzoo.extract.recipes import DEVICE, Plan, Recipe
+from slrzoo.extract.recipes import DEVICE, LandmarkRecipe, Plan
 from slrzoo.io.clip import Clip, Source
 from slrzoo.io.video import Frame, read_frames
 from slrzoo.layouts import HOLISTIC
@@ -42,7 +42,7 @@ def _gpu_workers() -> int:
     return len(free) * min(min(free, default=0) // _GPU_WORKER_BYTES, _WORKERS_A_GPU)
 
 
-def plan(recipe: Recipe, clips: int, executor: Executor) -> Plan:
+def plan(recipe: LandmarkRecipe, clips: int, executor: Executor) -> Plan:
     """On a GPU, each of several processes decodes its own clips while the others' networks run."""
     if recipe["weights"] != WEIGHTS:
         raise UserError(
@@ -90,7 +90,7 @@ class _Open:
 
 
 def track_all(
-    sources: Sequence[Source], recipe: Recipe, backend: Backend, slots: int
+    sources: Sequence[Source], recipe: LandmarkRecipe, backend: Backend, slots: int
 ) -> Iterator[tuple[int, Clip | ClipError]]:
     """Each source's number with its clip, as they end. A slot that falls free takes the next clip."""
     tracker, waiting = Tracker(backend, slots, recipe.get("face", True)), deque(enumerate(sources))
@@ -123,7 +123,7 @@ def track_all(
 
 
 def extract(
-    sources: Sequence[Source], recipe: Recipe, weights: Path, device: str
+    sources: Sequence[Source], recipe: LandmarkRecipe, weights: Path, device: str
 ) -> Iterator[tuple[int, Clip | ClipError]]:
     import cv2
 
