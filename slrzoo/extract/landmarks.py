@@ -4,10 +4,12 @@ import random
 from collections import Counter
 from collections.abc import Generator, Iterator, Sequence
 from contextlib import closing
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from pathlib import Path
 
 from slrzoo.errors import ClipError, UserError, blaming
 from slrzoo.extract.recipes import Recipe, complete
+from slrzoo.io.aspect import Aspect
 from slrzoo.io.clip import Clip, Source
 from slrzoo.io.discovery import is_video
 from slrzoo.io.landmarks import read_landmarks
@@ -23,7 +25,7 @@ class LandmarkReader:
     """
 
     layout: Layout | None = None
-    aspect: float | None = None
+    aspect: Aspect = None
     recipe: Recipe = field(default_factory=dict)
     executor: Executor = field(default=LocalExecutor(), repr=False)
 
@@ -38,6 +40,11 @@ class LandmarkReader:
         if isinstance(clip, ClipError):
             raise clip
         return clip
+
+    def pieces(self, path: str | Path) -> Iterator[Clip]:
+        """A landmark file of any length, as consecutive clips with `times` from the recording's start."""
+        clip = self.read(Source(path))
+        yield replace(clip, times=clip.seconds)
 
     def _videos(self, sources: Sequence[Source]) -> Generator[Clip | ClipError, None, None]:
         if self.layout and self.layout.positions_in(HOLISTIC) is None:

@@ -1,5 +1,6 @@
 """One clip's landmarks, in the form that every reader gives."""
 
+import re
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -13,14 +14,27 @@ MAX_FRAMES = 5_000
 MAX_BYTES = 256 * 2**20
 # Frames a second of files that state no rate.
 NOMINAL_RATE = 30
+_ITEM = re.compile(r"(.+\.(?i:np[yz]|csv|tsv|xlsx|parquet))#(\d+)")
 
 
 class Source(NamedTuple):
-    """A file or folder that holds a clip, and the cut in seconds, if any."""
+    """A file or folder that holds a clip, and the cut in seconds, if any.
+
+    Of a file that holds a whole dataset, `X.npy#3` is clip 3, counted from 0.
+    """
 
     path: str | Path
     start: float | None = None
     end: float | None = None
+
+    @property
+    def file(self) -> str:
+        """The file or folder on disk."""
+        return match[1] if (match := _ITEM.fullmatch(str(self.path))) else str(self.path)
+
+    @property
+    def item(self) -> int | None:
+        return int(match[2]) if (match := _ITEM.fullmatch(str(self.path))) else None
 
 
 def check_frames(count: float) -> None:
@@ -59,6 +73,8 @@ class Clip:
     recipe: dict[str, Any] = field(default_factory=dict)
     # Stands for the video and cut, which stay the same clip whichever engine or device extracts them.
     origin: str = ""
+    # More than one person signs in the video, and the landmarks are of the most active.
+    several_signers: bool = False
 
     def __post_init__(self) -> None:
         shape, kind = self.landmarks.shape, self.landmarks.dtype
@@ -167,8 +183,13 @@ class Clip:
         visibility = None if self.visibility is None else gather(self.visibility)
         return replace(self, landmarks=gather(self.landmarks), visibility=visibility, layout=target)
 
-    def with_aspect(self, aspect: float | None) -> "Clip":
+    def with_aspect(self, aspect: float | str | None) -> "Clip":
         """Put fractions of width and height in one unit, where the file gave no frame size."""
-        if aspect is None or self.frame_size or (self.layout and self.layout.depth == "metric"):
+        if (
+            aspect is None
+            or isinstance(aspect, str)
+            or self.frame_size
+            or (self.layout and self.layout.depth == "metric")
+        ):
             return self
         return replace(self, landmarks=self.landmarks * np.array([aspect, 1, aspect], np.float32))

@@ -10,9 +10,9 @@ import pandas as pd
 
 from slrzoo.errors import UserError, some, unknown
 from slrzoo.io.clip import Source
-from slrzoo.io.discovery import CLIP_KINDS, find_clips
+from slrzoo.io.discovery import CLIP_KINDS, files_beside, find_clips
 from slrzoo.io.files import entries
-from slrzoo.io.tables import Table, read_table
+from slrzoo.io.tables import Table, frame_table, read_table
 
 COLUMNS = ("path", "label", "signer", "split", "start", "end")
 SPLITS = {
@@ -44,8 +44,33 @@ def spelt_alike(names: pd.Series) -> list[str]:
     return list(spellings[spellings.str.casefold().duplicated(keep=False)])
 
 
-def sources(root: Path, clips: pd.DataFrame) -> list[Source]:
-    prefix = f"{root.resolve()}/"
+def list_clips(
+    root: Path | pd.DataFrame, columns: Mapping[str, str] | None = None, any_depth: bool = False
+) -> pd.DataFrame:
+    """The clip table of a dataset in any form. A DataFrame is a manifest."""
+    if isinstance(root, pd.DataFrame):
+        return _manifest(frame_table(root, Path("The DataFrame")), columns or {})
+    manifest = find_manifest(root)
+    return read_manifest(manifest, columns or {}) if manifest else read_folders(root, any_depth)
+
+
+def base_folder(root: Path | pd.DataFrame) -> Path:
+    """What a dataset's paths are relative to."""
+    if isinstance(root, pd.DataFrame):
+        return Path.cwd()
+    return (root.parent if root.is_file() else root).resolve()
+
+
+def unused_files(root: Path | pd.DataFrame, clips: pd.DataFrame) -> list[str]:
+    """The files under the dataset's folder that belong to no listed clip, relative to that folder."""
+    if isinstance(root, pd.DataFrame):
+        return []
+    used = [source.file for source in sources(root, clips)]
+    return files_beside(base_folder(root), [*used, *filter(None, [find_manifest(root)])])
+
+
+def sources(root: Path | pd.DataFrame, clips: pd.DataFrame) -> list[Source]:
+    prefix = f"{base_folder(root)}/"
     return [
         Source(path if _is_absolute(path) else prefix + path, *(None if math.isnan(t) else t for t in cut))
         for path, *cut in zip(*(clips[name].tolist() for name in ("path", "start", "end")), strict=True)
@@ -64,11 +89,15 @@ def find_manifest(root: Path) -> Path | None:
 
 def read_manifest(path: Path, columns: Mapping[str, str]) -> pd.DataFrame:
     """`columns` maps our column names to the file's."""
+    return _manifest(read_table(path, [columns.get(name, name) for name in COLUMNS]), columns)
+
+
+def _manifest(table: Table, columns: Mapping[str, str]) -> pd.DataFrame:
+    path = table.path
     for name in columns:
         if name not in COLUMNS:
             raise unknown("column in --data.columns", name, COLUMNS)
     names = {name: columns.get(name, name) for name in COLUMNS}
-    table = read_table(path, names.values())
     found: dict[str, Sequence[object]] = {}
     for name, theirs in names.items():
         values = table.column(theirs)

@@ -1,7 +1,7 @@
 """Tell what is a clip, and of which kind, by names alone wherever possible."""
 
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
 import numpy as np
@@ -85,6 +85,22 @@ def find_clips(folder: Path) -> list[str]:
     # At the top of a dataset, a table lists clips and is not one.
     clips = [path for path in found if "/" in path or suffix(path) != ".csv"]
     return clips or [path for path in found if path.lower() != "manifest.csv"]
+
+
+def files_beside(folder: Path, used: Iterable[str | Path]) -> list[str]:
+    """The files below `folder` that neither are nor lie in one of `used`, relative to it."""
+    taken = set(map(os.path.abspath, used))
+
+    def walk(inner: str, above: frozenset[Path]) -> Iterator[str]:
+        for entry in entries(inner):
+            if entry.path in taken:
+                continue
+            if not entry.is_dir():
+                yield entry.name
+            elif (real := Path(entry).resolve()) not in above:
+                yield from (f"{entry.name}/{path}" for path in walk(entry.path, above | {real}))
+
+    return list(walk(str(folder), frozenset([folder.resolve()])))
 
 
 def clips_at(path: Path) -> list[Path]:

@@ -62,6 +62,7 @@ def read_numpy(path: Path) -> Clip:
             frame_size=None if size is None else (int(size[0]), int(size[1])),
             recipe=json.loads(str(content.get("recipe", "{}"))),
             origin=str(content.get("origin", "")),
+            several_signers=bool(content.get("several_signers", False)),
         )
 
 
@@ -80,6 +81,7 @@ def write_npz(path: Path, clip: Clip, **streams: Any) -> None:
         "visibility": clip.visibility,
         "frame_size": clip.frame_size,
         "origin": clip.origin or None,
+        "several_signers": clip.several_signers or None,
         **streams,
     }
     save = np.savez_compressed if streams else np.savez

@@ -143,6 +143,14 @@ def read_table(
     return table
 
 
+def frame_table(frame: "pd.DataFrame", name: Path) -> Table:
+    """A DataFrame as the table that its CSV file would be."""
+    # A column of whole numbers with a gap is stored as floats, and signer 7 is not 7.0.
+    cells = frame.convert_dtypes().astype(object).where(frame.notna(), None).itertuples(index=False)
+    rows = [[_cell(cell) for cell in row] for row in cells]
+    return Table(name, [_cell(column) for column in frame.columns], rows, list(range(2, len(rows) + 2)))
+
+
 def _written(value: object) -> object:
     """Text that looks like a formula gets a leading `'`, which `read_table` takes off."""
     if isinstance(value, str) and _FORMULA.match(value):
