@@ -3,6 +3,7 @@
 import io
 import json
 import warnings
+from copy import deepcopy
 from pathlib import Path
 
 import numpy as np
@@ -12,7 +13,7 @@ from torch import Tensor, nn
 
 from slrzoo.data.batches import Batch
 from slrzoo.errors import UserError
-from slrzoo.export.parity import TOLERANCE, compare, probe
+from slrzoo.export.parity import EMBEDDING_TOLERANCE, TOLERANCE, compare, probe
 from slrzoo.export.slim import slimmed
 from slrzoo.extract.i3d import frozen_net
 from slrzoo.extract.streams import FROZEN
@@ -21,16 +22,17 @@ from slrzoo.models import SignModel, TorchRecognizer
 from slrzoo.runtime.onnx_file import FORMAT, OnnxRecognizer
 
 OPSET = 17
+OUTPUTS = ["probabilities", "embedding"]
 
 
 class _Whole(nn.Module):
-    """A model with the frozen encoders whose cached features it reads, so that it takes video."""
+    """A copy of a model, with the frozen encoders whose cached features it reads, so that it takes video."""
 
     device = torch.device("cpu")
 
     def __init__(self, model: SignModel) -> None:
         super().__init__()
-        self.model, self.labels, self.layout = model.cpu().eval(), model.labels, model.layout
+        self.model, self.labels, self.layout = deepcopy(model).cpu().eval(), model.labels, model.layout
         self.calibration = model.calibration
         frozen = {name: model.recipes[name] for name in model.inputs if name in FROZEN}
         self.encoders = nn.ModuleDict({name: frozen_net(recipe) for name, recipe in frozen.items()})
@@ -44,13 +46,13 @@ class _Whole(nn.Module):
                     f"The model reads `{FROZEN[name]}` in two forms, and a file has one input for it."
                 )
 
-    def predict_step(self, batch: Batch) -> Tensor:
-        return self.model.predict_step(
+    def outputs(self, batch: Batch) -> dict[str, Tensor]:
+        return self.model.outputs(
             batch | {name: net(batch[FROZEN[name]]) for name, net in self.encoders.items()}
         )
 
-    def forward(self, *inputs: Tensor) -> Tensor:
-        return self.predict_step(dict(zip(self.inputs, inputs, strict=True)))
+    def forward(self, *inputs: Tensor) -> tuple[Tensor, ...]:
+        return tuple(self.outputs(dict(zip(self.inputs, inputs, strict=True))).values())
 
 
 def _trace(source: TorchRecognizer) -> onnx.ModelProto:
@@ -72,11 +74,14 @@ def _trace(source: TorchRecognizer) -> onnx.ModelProto:
             file,  # type: ignore[arg-type]
             dynamo=False,
             input_names=list(example),
-            output_names=["probabilities"],
-            dynamic_axes={**axes, "probabilities": {0: "batch"}},
+            output_names=OUTPUTS,
+            dynamic_axes=axes | {name: {0: "batch"} for name in OUTPUTS},
             opset_version=OPSET,
         )
-    return slimmed(onnx.load_from_string(file.getvalue()))
+    exported = slimmed(onnx.load_from_string(file.getvalue()))
+    for output, values in zip(exported.graph.output, source.outputs(**example).values(), strict=True):
+        output.type.tensor_type.shape.dim[1].dim_value = values.shape[1]  # tracing may leave it unknown
+    return exported
 
 
 def _make_visibility_optional(graph: onnx.GraphProto, points: int) -> None:
@@ -103,7 +108,7 @@ def export_onnx(model: SignModel, path: str | Path) -> float:
     if "visibility" in source.inputs:
         _make_visibility_optional(exported.graph, len(source.layout))
     metadata = {"labels": source.labels, "layout": source.layout.to_dict(), "recipes": source.recipes}
-    metadata |= model.calibration._asdict()
+    metadata |= {"licence": model.provenance.get("licence", []), **model.calibration._asdict()}
     onnx.helper.set_model_props(
         exported,
         {"format_version": str(FORMAT), **{key: json.dumps(value) for key, value in metadata.items()}},
@@ -111,7 +116,7 @@ def export_onnx(model: SignModel, path: str | Path) -> float:
     with atomic(Path(path)) as partial:
         partial.write_bytes(exported.SerializeToString())
         try:
-            difference, same_labels = compare(source, OnnxRecognizer(partial))
+            difference, same_labels, drift = compare(source, OnnxRecognizer(partial))
         except Exception as error:  # ONNX Runtime's errors share no narrower base
             raise UserError(
                 f"The exported model does not run ({error}), so {path} was not written."
@@ -120,5 +125,10 @@ def export_onnx(model: SignModel, path: str | Path) -> float:
             raise UserError(
                 f"The exported model differs from its source by {difference:.1e}, "
                 f"where {TOLERANCE:.0e} is allowed, so {path} was not written."
+            )
+        if not drift <= EMBEDDING_TOLERANCE:
+            raise UserError(
+                f"The exported model's embeddings differ from its source's by {drift:.1e} of their length, "
+                f"so {path} was not written."
             )
     return difference

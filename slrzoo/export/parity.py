@@ -5,9 +5,11 @@ from collections.abc import Iterator
 import numpy as np
 
 from slrzoo.layouts.hand_columns import COLUMNS
+from slrzoo.models import TorchRecognizer
 from slrzoo.runtime import Recognizer
+from slrzoo.runtime.onnx_file import OnnxRecognizer
 
-TOLERANCE = 1e-4
+TOLERANCE, EMBEDDING_TOLERANCE = 1e-4, 1e-2
 
 
 def probe(source: Recognizer, clips: int, frames: int, random: np.random.Generator) -> dict[str, np.ndarray]:
@@ -46,10 +48,16 @@ def _probes(source: Recognizer) -> Iterator[dict[str, np.ndarray]]:
         yield inputs
 
 
-def compare(source: Recognizer, exported: Recognizer) -> tuple[float, bool]:
-    """The largest difference of a probability (NaN if either gives NaN), and whether all labels agree."""
-    pairs = [[model.probabilities(**inputs) for model in (source, exported)] for inputs in _probes(source)]
-    ours, theirs = np.concatenate(pairs, 1)
+def compare(source: TorchRecognizer, exported: OnnxRecognizer) -> tuple[float, bool, float]:
+    """The largest difference of a probability (NaN if either gives NaN), whether all labels agree, and the
+    largest distance between embeddings, as a share of their length."""
+    runs = [
+        (*source.outputs(**inputs).values(), *exported.session.run(None, inputs))
+        for inputs in _probes(source)
+    ]
+    ours, our_vectors, theirs, their_vectors = map(np.concatenate, zip(*runs, strict=True))
     # Where classes tie, either is the label.
     agree = np.isclose(ours[np.arange(len(ours)), theirs.argmax(1)], ours.max(1), atol=TOLERANCE, rtol=0)
-    return float(np.abs(ours - theirs).max()), bool(agree.all() and np.isfinite(theirs).all())
+    drift = np.linalg.norm(our_vectors - their_vectors, axis=1) / (np.linalg.norm(our_vectors, axis=1) + 1e-3)
+    same_labels = bool(agree.all() and np.isfinite(theirs).all())
+    return float(np.abs(ours - theirs).max()), same_labels, float(drift.max())

@@ -192,6 +192,12 @@ class SignModel(LightningModule):
     def predict_step(self, batch: Batch, batch_idx: int = 0) -> Tensor:
         return self.logits(batch).float().softmax(1)
 
+    def outputs(self, batch: Batch) -> dict[str, Tensor]:
+        """The `probabilities`, and from the same pass the `embedding` that the classifier read."""
+        read: list[Tensor] = []
+        with self.classifier.register_forward_pre_hook(lambda _, given: read.append(given[0])):
+            return {"probabilities": self.predict_step(batch), "embedding": read[-1].float()}
+
     def configure_optimizers(self) -> OptimizerLRScheduler:
         kinds: dict[tuple[float, float, bool], list[nn.Parameter]] = {}
         pretrained, last = set(self.pretrained), set(self.classifier.parameters())

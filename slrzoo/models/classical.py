@@ -126,6 +126,10 @@ class Classical(FixedEncoder):
                 if (tuple(given) if isinstance(given, list) else given) != setting.default:
                     raise UserError(f"--model.{name} shapes the embeddings. Give it to `slrzoo embed`.")
 
+    @property
+    def classifier(self) -> nn.Module:  # type: ignore[override]
+        return self.head.parts[0]  # type: ignore[union-attr, index, return-value]
+
     def set_fitted(self, fitted: Spec) -> None:
         self.hparams["fitted"], self.head = fitted, build_head(fitted)
 

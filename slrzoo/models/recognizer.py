@@ -1,5 +1,7 @@
 """Predict with a torch model through the same interface as with an ONNX file."""
 
+from threading import Lock
+
 import numpy as np
 import torch
 
@@ -10,9 +12,14 @@ from slrzoo.runtime import Recognizer
 class TorchRecognizer(Recognizer):
     def __init__(self, model: SignModel) -> None:
         super().__init__(model.labels, model.layout, model.recipes, model.inputs, model.calibration.threshold)
-        self.model = model.eval()
+        self.model, self._one_at_a_time = model.eval(), Lock()
 
     @torch.inference_mode()
-    def probabilities(self, **inputs: np.ndarray) -> np.ndarray:
+    def outputs(self, **inputs: np.ndarray) -> dict[str, np.ndarray]:
+        """`probabilities` and `embedding`, as an exported file gives them."""
         batch = {name: torch.as_tensor(array, device=self.model.device) for name, array in inputs.items()}
-        return self.model.predict_step(batch).cpu().numpy()
+        with self._one_at_a_time:
+            return {name: values.cpu().numpy() for name, values in self.model.outputs(batch).items()}
+
+    def probabilities(self, **inputs: np.ndarray) -> np.ndarray:
+        return self.outputs(**inputs)["probabilities"]

@@ -10,6 +10,7 @@ import slrzoo
 from slrzoo.data.synthetic import write_synthetic
 from slrzoo.export import network
 from slrzoo.models import SignModel
+from slrzoo.runtime.onnx_file import FORMAT
 from tests.helpers import LANDMARK_PRESETS, TINY, landmarks, padded
 
 
@@ -22,10 +23,12 @@ def assert_matches_torch(run, path, clips):
             for clip, n in zip(clips, lengths, strict=False)
         ]
         with torch.no_grad():
-            expected = model(*map(torch.from_numpy, padded(sized))).softmax(1).numpy()
+            given = list(map(torch.from_numpy, padded(sized)))
+            expected, vectors = model(*given).softmax(1).numpy(), model.embed(*given).numpy()
         for filler in (np.nan, 0, np.inf, -7e8):
             batch, sizes = padded(sized, filler)
-            (found,) = session.run(["probabilities"], {"landmarks": batch, "lengths": sizes})
+            found, embedding = session.run(None, {"landmarks": batch, "lengths": sizes})
+            np.testing.assert_allclose(embedding, vectors, atol=2e-3)
             assert np.abs(found - expected).max() < 1e-4
 
 
@@ -75,9 +78,22 @@ def test_visibility_is_used_where_files_have_it_and_is_optional(cli, tmp_path):
 def test_metadata_is_whole_and_names_no_local_path(exported):
     metadata = onnxruntime.InferenceSession(exported).get_modelmeta().custom_metadata_map
     assert json.loads(metadata["labels"]) == [f"synthetic_{n}" for n in (1, 2, 3, 4)]
-    assert (json.loads(metadata["layout"])["name"], metadata["format_version"]) == ("holistic", "1")
+    assert (json.loads(metadata["layout"])["name"], metadata["format_version"]) == ("holistic", str(FORMAT))
     for path in (sys.prefix, slrzoo.__path__[0]):
         assert path.encode() not in exported.read_bytes()
+
+
+def test_exporting_keeps_the_licence_and_leaves_the_model_as_it_was(run, tmp_path):
+    model = SignModel.load_from_checkpoint(run / "best.ckpt").train()
+    model.provenance["licence"] = ["Non-commercial"]
+    network.export_onnx(model, tmp_path / "m.onnx")
+    assert all(module.training for module in model.modules())
+    session = onnxruntime.InferenceSession(tmp_path / "m.onnx")
+    assert json.loads(session.get_modelmeta().custom_metadata_map["licence"]) == ["Non-commercial"]
+    assert [(tensor.name, tensor.shape) for tensor in session.get_outputs()] == [
+        ("probabilities", ["batch", 4]),
+        ("embedding", ["batch", model.classifier.in_features]),
+    ]
 
 
 def test_a_file_that_disagrees_is_not_left(cli, run, exported, tmp_path, monkeypatch):
