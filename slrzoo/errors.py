@@ -1,8 +1,13 @@
 """Errors that a user can put right. The command line prints them with no traceback."""
 
 import difflib
+import errno
+import re
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from types import ModuleType
+
+_SYSTEM = (errno.ENOMEM, errno.EMFILE, errno.ENFILE, errno.EIO, errno.ENOSPC, errno.EDQUOT)
 
 
 class UserError(Exception):
@@ -21,11 +26,41 @@ class ClipError(UserError):
         return f"{self.source}: {self.reason}"
 
 
-class StorageError(OSError):
-    """A file cannot be written. No clip or run is to blame, so the whole command stops."""
+class EnvironmentFailure(Exception):
+    """A library, the memory or the disk has failed. No clip or run is to blame, so the command stops."""
+
+
+class StorageError(OSError, EnvironmentFailure):
+    """A file cannot be written."""
 
     def __str__(self) -> str:
         return f"{self.filename} cannot be written: {self.strerror}. Make room, or write elsewhere."
+
+
+def environment_failure(source: object, error: BaseException) -> EnvironmentFailure:
+    """For an error that the machine or an installed library raised while `source` was read."""
+    if isinstance(error, MemoryError):
+        cause, remedy = "Memory ran out", "Close other programs, or use fewer `workers`."
+    elif isinstance(error, OSError) and error.errno:
+        cause, remedy = "The system failed", "Put that right, and run the command again."
+    else:
+        cause, remedy = "A library failed", install_advice(error)
+    return EnvironmentFailure(f"{cause} while {source} was read ({type(error).__name__}: {error}). {remedy}")
+
+
+def install_advice(error: BaseException) -> str:
+    return "Install slrzoo again, in a new environment."
+
+
+def _of_the_environment(error: Exception) -> bool:
+    """Whether no content of a file could have raised it."""
+    if isinstance(error, AttributeError):  # a library has dropped or not yet gained a name
+        return isinstance(error.obj, ModuleType | type)
+    if isinstance(error, TypeError):  # or an argument
+        return bool(re.search(r"\(\) (got an unexpected|missing \d+ required|takes) ", str(error)))
+    if isinstance(error, OSError) and error.errno in _SYSTEM:
+        return True
+    return isinstance(error, MemoryError | ImportError | NameError | SystemError)
 
 
 @contextmanager
@@ -33,17 +68,17 @@ def blaming(source: object) -> Iterator[None]:
     """Turn whatever a damaged file makes a parser raise into an error that names the clip."""
     try:
         yield
-    except (ClipError, StorageError):
+    except (ClipError, EnvironmentFailure):
         raise
     except FileNotFoundError:
         raise ClipError(source, "the file does not exist") from None
     except UserError as error:
         raise ClipError(source, str(error)) from None
     except Exception as error:
-        transient = isinstance(error, MemoryError | ImportError) or bool(
-            isinstance(error, OSError) and error.errno
-        )
-        raise ClipError(source, f"it cannot be read ({type(error).__name__}: {error})", transient) from error
+        if _of_the_environment(error):
+            raise environment_failure(source, error) from error
+        # Only a refusal in slrzoo's own words is certain to hold under another version of the parser.
+        raise ClipError(source, f"it cannot be read ({type(error).__name__}: {error})", True) from error
 
 
 def unknown(kind: str, name: object, choices: Iterable[str]) -> UserError:

@@ -3,12 +3,17 @@
 import atexit
 import gc
 import os
+import re
+import shutil
+import tempfile
 import threading
 import time
+import weakref
 from collections import deque
 from collections.abc import Callable, Generator, Iterable, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from concurrent.futures.process import BrokenProcessPool
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from queue import SimpleQueue
@@ -24,8 +29,11 @@ Item = TypeVar("Item")
 
 
 class WorkerDied(Exception):
+    """Its argument, if it has one, is the cause."""
+
     def __str__(self) -> str:
-        return f"its worker process died {ATTEMPTS} times, from a crash or for lack of memory"
+        cause = f" ({self.args[0]})" if self.args else ", from a crash or for lack of memory"
+        return f"its worker process died {ATTEMPTS} times{cause}"
 
 
 class Executor(Protocol):
@@ -61,24 +69,35 @@ def collect_less_often() -> None:
     atexit.register(gc.freeze)
 
 
-def _prepare_worker(parent: int, number: int) -> None:
-    from loky import process_executor
+def _prepare_worker(parent: int, number: int, output: Path) -> None:
+    import psutil
 
     collect_less_often()
     os.environ[WORKER_NUMBER] = str(number)
-    # Where psutil is installed, loky takes loaded models for a leak, and restarts the worker.
-    process_executor._MAX_MEMORY_LEAK_SIZE = float("inf")
 
     def leave_with_parent() -> None:
-        while os.getppid() == parent:
-            time.sleep(0.2)
+        with suppress(psutil.NoSuchProcess):  # on Windows, getppid() outlives the parent
+            process = psutil.Process(parent)
+            while process.is_running() and process.status() != psutil.STATUS_ZOMBIE:
+                time.sleep(0.2)
+        shutil.rmtree(output.parent, ignore_errors=True)
         os._exit(1)
 
     threading.Thread(target=leave_with_parent, daemon=True).start()
-    # Native libraries log straight to these. Failures reach the parent as exceptions.
-    nowhere = os.open(os.devnull, os.O_WRONLY)
-    os.dup2(nowhere, 1)
-    os.dup2(nowhere, 2)
+    # Native libraries log straight to these. The parent reads them only after a crash.
+    os.dup2(os.open(os.devnull, os.O_WRONLY), 1)
+    os.dup2(os.open(output, os.O_WRONLY | os.O_APPEND | os.O_CREAT), 2)
+
+
+def _cause_of_death(error: BrokenProcessPool, output: str) -> str:
+    """How the process ended, its last words, and the line that it was running."""
+    words, _, stack = output.partition("Fatal Python error")
+    causes = re.findall(r"SIG[A-Z]+|EXIT\(\d+\)", str(error))[:1]
+    if causes == ["SIGKILL"]:
+        causes = ["SIGKILL, as when memory runs out"]
+    causes += [line.strip()[:300] for line in words.strip().splitlines()[-2:]]
+    causes += re.findall(r'File ".*', stack.partition("Current thread")[2])[:1]
+    return "; ".join(causes) or str(error.__cause__ or error).strip("\n'\"").splitlines()[-1]
 
 
 class _Worker:
@@ -87,22 +106,31 @@ class _Worker:
     def __init__(self, number: int) -> None:
         self.number = number
         self.pool: Any = None
+        self.output = Path(tempfile.mkdtemp(prefix="slrzoo-"), "stderr")
+        weakref.finalize(self, shutil.rmtree, self.output.parent, ignore_errors=True)
 
     def run(self, function: Callable[[Any], Any], job: Any, stopped: threading.Event) -> Any:
         # Unlike multiprocessing, loky neither forks threads nor runs the user's script again.
         import loky
 
+        output, death = self.output, WorkerDied()
         for _ in range(ATTEMPTS):
             if stopped.is_set():
                 break
+            output.write_bytes(b"")
             self.pool = self.pool or loky.ProcessPoolExecutor(
-                1, timeout=_IDLE_SECONDS, initializer=_prepare_worker, initargs=(os.getpid(), self.number)
+                1,
+                timeout=_IDLE_SECONDS,
+                initializer=_prepare_worker,
+                initargs=(os.getpid(), self.number, output),
+                env={"LOKY_MAX_MEMORY_LEAK_SIZE": "1e18"},  # or loaded models would count as a leak
             )
             try:
                 return self.pool.submit(function, job).result()
-            except BrokenProcessPool:
+            except BrokenProcessPool as error:
                 self.pool = None
-        return WorkerDied()
+                death = WorkerDied(_cause_of_death(error, output.read_text(errors="replace")))
+        return death
 
     def kill(self) -> None:
         if pool := self.pool:
@@ -128,7 +156,7 @@ class LocalExecutor:
             return
         # A process keeps the environment that it started in, so it is reused only while that holds.
         setting = repr((Path.cwd(), sorted(os.environ.items())))
-        team = [_idle.pop((n, setting), _Worker(n)) for n in range(min(self.slots(), len(jobs)))]
+        team = [_idle.pop((n, setting), None) or _Worker(n) for n in range(min(self.slots(), len(jobs)))]
         while _idle and next(iter(_idle))[1] != setting:
             _idle.pop(next(iter(_idle))).kill()
         free: SimpleQueue[_Worker] = SimpleQueue()

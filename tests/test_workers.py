@@ -26,3 +26,12 @@ def test_an_error_reaches_the_caller_and_later_calls_work():
     with pytest.raises(UserError, match="no 1"):
         list(LocalExecutor(2).map(refuse, range(1, 50)))
     assert list(LocalExecutor(2).map(abs, [-1, -2])) == [1, 2]
+
+
+def test_a_crash_leaves_its_cause():
+    def crash(job):
+        os.write(2, b"libfoo: no such instruction\n")
+        os.abort()
+
+    (death,) = LocalExecutor(1).map(crash, [1])
+    assert "SIGABRT; libfoo: no such instruction" in str(death) and "in crash" in str(death)

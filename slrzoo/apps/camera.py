@@ -32,7 +32,7 @@ def _camera(number: int) -> Frames:
         if not found:
             raise UserError(
                 f"Camera {number} gives no picture. It may be absent, in use or not permitted. "
-                "Give another number, or a video, as --source."
+                "Give another number, or a video, as `source`."
             )
         began = time.perf_counter()
         while found:

@@ -9,7 +9,8 @@ import sys
 from collections.abc import Sequence
 
 from slrzoo import __version__
-from slrzoo.errors import UserError
+from slrzoo.cli.naming import OptionNames
+from slrzoo.errors import EnvironmentFailure, UserError
 from slrzoo.user_code import import_user_code
 from slrzoo.workers import collect_less_often
 
@@ -51,37 +52,39 @@ def _after_imports(command: argparse.ArgumentParser, argv: Sequence[str]) -> lis
     return rest
 
 
-def _dispatch(argv: Sequence[str]) -> int:
+def _command(argv: Sequence[str]) -> str:
     parser = argparse.ArgumentParser(prog="slrzoo", description="Recognise isolated signs.")
     parser.add_argument("--version", action="version", version=f"slrzoo {__version__}")
     commands = parser.add_subparsers(dest="command", metavar="COMMAND", required=True)
     for name, summary in COMMANDS.items():
         commands.add_parser(name, help=summary)
-    name = parser.parse_args(argv[:1] or ["--help"]).command
-    own = argparse.ArgumentParser(prog=f"slrzoo {name}", description=COMMANDS[name], allow_abbrev=False)
-    rest = _after_imports(own, argv[1:])
-    return importlib.import_module(f"slrzoo.cli.{name}").run(own, rest) or 0
+    return parser.parse_args(argv[:1] or ["--help"]).command
 
 
 def main(argv: Sequence[str] | None = None) -> int:
     """Results go to stdout and notes to stderr. A user's mistake gives exit status 2."""
     if argv is None:
         collect_less_often()
+        argv = sys.argv[1:]
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8", errors="surrogateescape")  # labels come in every script
+    name = _command(argv)
+    parser = argparse.ArgumentParser(prog=f"slrzoo {name}", description=COMMANDS[name], allow_abbrev=False)
     log, handler = logging.getLogger("slrzoo"), logging.StreamHandler()
+    handler.setFormatter(names := OptionNames(parser))
     log.addHandler(handler)
     log.setLevel(
         logging.INFO if os.environ.get("LOCAL_RANK", "0") == "0" else logging.ERROR
     )  # DDP: one voice
     log.propagate = False
     try:
-        return _dispatch(sys.argv[1:] if argv is None else argv)
+        rest = _after_imports(parser, argv[1:])
+        return importlib.import_module(f"slrzoo.cli.{name}").run(parser, rest) or 0
     except BrokenPipeError:  # as in `slrzoo predict ... | head`
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 141
-    except (UserError, OSError) as error:
-        print(f"slrzoo: error: {error}", file=sys.stderr)
+    except (UserError, EnvironmentFailure, OSError) as error:
+        print(f"slrzoo: error: {names.rewrite(str(error))}", file=sys.stderr)
         return 2
     except KeyboardInterrupt:
         return 130

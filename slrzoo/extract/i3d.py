@@ -8,6 +8,7 @@ from itertools import islice
 import numpy as np
 import torch
 
+from slrzoo.devices import default_device
 from slrzoo.extract.recipes import Recipe
 from slrzoo.extract.weights import i3d_net
 from slrzoo.nn.encoders.frozen_i3d import FrozenI3D
@@ -28,7 +29,7 @@ def _ready(recipe: str, device: str) -> FrozenI3D:
 
 def encode(videos: Iterable[np.ndarray], recipe: Recipe) -> Iterator[np.ndarray]:
     """Each video's features in turn, on a GPU if there is one."""
-    device, videos = "cuda" if torch.cuda.is_available() else "cpu", iter(videos)
+    device, videos = default_device(), iter(videos)
     while batch := list(islice(videos, _BATCH[device])):
         with torch.random.fork_rng([]):  # building the net must not move a run's random numbers
             net = _ready(json.dumps(recipe), device)

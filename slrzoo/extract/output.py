@@ -41,13 +41,13 @@ def reserve(out: Path, inputs: Sequence[Path], names: Sequence[str]) -> None:
     """Refuse to replace files that the same inputs did not make. A hidden file lists what did."""
     for given in inputs:
         if out.resolve().is_relative_to(given.resolve()):
-            raise UserError(f"--out {out} lies inside {given}, where its files would count as clips.")
+            raise UserError(f"`out` {out} lies inside {given}, where its files would count as clips.")
     record, mark = out / ".extracted", digest([given.resolve() for given in inputs], Path(names[0]).suffix)
     marks = record.read_text().split() if record.exists() else []
     if mark not in marks:
         if taken := next((name for name in names if (out / name).exists()), None):
             raise UserError(
-                f"{out / taken} exists, and did not come from these inputs. Choose another --out."
+                f"{out / taken} exists, and did not come from these inputs. Choose another `out`."
             )
         write_text(record, "\n".join([*marks, mark]))
 

@@ -50,11 +50,11 @@ def new_recipe(name: str, settings: Mapping[str, Any]) -> Recipe:
             "weights": _extractor("weights").choose(settings.get("weights", "imagenet")),
         }
     if name == "hand_shape":
-        require_range("--model.occlusion", occlusion := settings.get("occlusion", 0.5), 0, 1)
+        require_range("`model.occlusion`", occlusion := settings.get("occlusion", 0.5), 0, 1)
         return recipe | {"segmentation": settings.get("segmentation", "landmarks"), "occlusion": occlusion}
     frames, size = settings.get("video_frames", 8), settings.get("video_size", 224)
-    require_range("--model.video_frames", frames, 2, 128)
-    require_range("--model.video_size", size, 32, 512)
+    require_range("`model.video_frames`", frames, 2, 128)
+    require_range("`model.video_size`", size, 32, 512)
     if frames % 2:
         raise UserError(f"I3D halves the frames, so --model.video_frames must be even, not {frames}.")
     recipe |= {"frames": frames, "size": size, "channels": 3 if name == "rgb" else 2}

@@ -6,7 +6,7 @@ import json
 import os
 import re
 import uuid
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from functools import lru_cache
 from pathlib import Path
@@ -47,6 +47,32 @@ def require_new(option: str, path: Path, ending: str) -> None:
     require_suffix(option, path, ending)
     if path.exists():
         raise UserError(f"{path} exists, and is never overwritten. Choose another {option}.")
+
+
+def _receipt(path: Path) -> Path:
+    return cache_folder("written") / file_hash(path)
+
+
+@contextmanager
+def replacing(
+    option: str, path: Path, disposable: Callable[[Path], bool] | None = None, unique: bool = False
+) -> Iterator[None]:
+    """Guard the block that writes `path`. It may replace only a file that slrzoo wrote and nobody changed.
+
+    `disposable` knows such a file by its content, where the cache no longer does. A `unique` file holds
+    work found nowhere else, so no later block replaces it.
+    """
+    if path.exists() and not (
+        path.is_file() and (_receipt(path).exists() or (disposable and disposable(path)))
+    ):
+        raise UserError(
+            f"{path} exists, and may hold work found nowhere else. Choose another {option}, or delete it."
+        )
+    yield
+    if path.is_file() and not unique:
+        with suppress(OSError):  # without a receipt, the file is merely kept
+            _receipt(path).parent.mkdir(parents=True, exist_ok=True)
+            _receipt(path).touch()
 
 
 def write_text(path: Path, text: str) -> None:
