@@ -2,7 +2,7 @@
 
 from importlib import resources
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 from slrzoo.errors import UserError, some
 
@@ -10,9 +10,30 @@ if TYPE_CHECKING:
     from slrzoo.runtime import Recognizer
 
 
+class Pretrained(NamedTuple):
+    """A model that ships with slrzoo."""
+
+    name: str
+    summary: str
+    licence: str
+
+    def file(self, ending: str) -> Path:
+        """Its `.onnx` file, its `.ckpt` or its `.md` card."""
+        return Path(str(resources.files("slrzoo.checkpoints") / f"{self.name}{ending}"))
+
+
+WLASL_LICENCE = "For non-commercial use only, as the authors of WLASL require of its data."
+PRETRAINED = {
+    entry.name: entry
+    for entry in [
+        Pretrained("wlasl100", "100 American signs from holistic landmarks or video.", WLASL_LICENCE),
+    ]
+}
+
+
 def pretrained() -> dict[str, Path]:
-    """The card of each model that ships with slrzoo, by name. Its files lie beside the card."""
-    return {path.stem: path for path in sorted(Path(str(resources.files("slrzoo.checkpoints"))).glob("*.md"))}
+    """The card of each model that ships with slrzoo, by name."""
+    return {name: entry.file(".md") for name, entry in PRETRAINED.items()}
 
 
 def model_file(model: str | Path, shipped_as: str = ".ckpt") -> Path:
@@ -22,13 +43,13 @@ def model_file(model: str | Path, shipped_as: str = ".ckpt") -> Path:
         return path / "best.ckpt"
     if path.is_file():
         return path
-    if card := pretrained().get(str(model)):  # even beside a dataset's folder of that name
-        return card.with_suffix(shipped_as)
+    if entry := PRETRAINED.get(str(model)):  # even beside a dataset's folder of that name
+        return entry.file(shipped_as)
     if path.is_dir():
         raise UserError(f"{path} holds no best.ckpt. Give a folder that `slrzoo fit` wrote.")
     raise UserError(
         f"The model {path} does not exist. Give a run folder, a .ckpt or an .onnx file, "
-        f"or a pretrained name: {some(pretrained())}."
+        f"or a pretrained name: {some(PRETRAINED)}."
     )
 
 

@@ -21,11 +21,12 @@ def run(parser: ArgumentParser, argv: list[str]) -> int:
         "--top", type=int, metavar="K", help="how many labels to give (default: 1; 5 with --json)"
     )
     parser.add_argument("--json", action="store_true", help="print one JSON object a clip")
-    parser.add_argument("--aspect", type=float, help="frame width / height, for landmarks with no frame size")
+    parser.add_argument("--aspect", help="frame width / height, as 16:9, for landmarks with no frame size")
     options.add_engine(parser)
     args = parser.parse_intermixed_args(argv)
 
     from slrzoo.io.discovery import clips_at
+    from slrzoo.runtime.answers import UNCALIBRATED, answer_fields
 
     paths = [path for given in args.inputs for path in clips_at(given)]
     top = args.top if args.top is not None else 5 if args.json else 1
@@ -33,20 +34,17 @@ def run(parser: ArgumentParser, argv: list[str]) -> int:
     model = load(args.model)
     model.engine = args.engine or model.engine
     answers = model.predict_all(paths, top, args.aspect)
-    fields: dict[str, object]
+    if not model.threshold:
+        log.warning("Note: %s, so no answer is sure.", UNCALIBRATED)
     for path, answer in zip(paths, answers, strict=True):
         if isinstance(answer, ClipError):
             log.error("slrzoo: error: %s.", answer)
-            status, fields = (
-                2,
-                {"label": None, "confidence": None, "sure": False, "top": [], "error": answer.reason},
-            )
-        else:
-            ranked = [{"label": label, "confidence": round(chance, 6)} for label, chance in answer.top]
-            fields = {**ranked[0], "sure": answer.sure, "top": ranked}
-            if not args.json:
-                cells = [f"{label}\t{chance:.3f}" for label, chance in answer.top]
-                print(path, *cells, *["unsure"] * (not answer.sure), sep="\t", flush=True)
+            status = 2
+        elif not args.json:
+            cells = [f"{label}\t{chance:.3f}" for label, chance in answer.top]
+            print(path, *cells, *["unsure" if cells else "no sign"] * (not answer.sure), sep="\t", flush=True)
+            if answer.reason not in ("", UNCALIBRATED):
+                log.warning("%s: %s.", path, answer.reason)
         if args.json:
-            print(json.dumps({"input": str(path), **fields}, ensure_ascii=False), flush=True)
+            print(json.dumps({"input": str(path), **answer_fields(answer)}, ensure_ascii=False), flush=True)
     return status

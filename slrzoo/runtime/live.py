@@ -111,4 +111,8 @@ class Live:
         visibility = values[..., 3] if values.shape[2] > 3 else None
         clip = Clip(values[..., :3], self._layout, np.array(times), visibility, self._frame_size)
         answer = self.model.predict(clip.evenly_spaced(), 1)
-        return (answer.label, answer.confidence) if answer.confidence >= self.threshold else None
+        return (
+            (answer.label, answer.confidence)
+            if answer.label and answer.confidence >= self.threshold
+            else None
+        )

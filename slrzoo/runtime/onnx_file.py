@@ -43,6 +43,21 @@ class OnnxRecognizer(Recognizer):
             [tensor.name for tensor in inputs],
             float(metadata.get("threshold", 0)),
         )
+        self.name, self.fitted_on = str(path), metadata.get("fitted_on", "")
+        self.licence = json.loads(metadata.get("licence", "[]"))
+        self.statistics = json.loads(metadata.get("statistics", "{}"))
+        self._outputs = [output.name for output in self.session.get_outputs()]
 
-    def probabilities(self, **inputs: np.ndarray) -> np.ndarray:
-        return self.session.run(["probabilities"], inputs)[0]
+    def outputs(self, **inputs: np.ndarray) -> dict[str, np.ndarray]:
+        return dict(zip(self._outputs, self.session.run(self._outputs, inputs), strict=True))
+
+    def embeddings(self, **inputs: np.ndarray) -> np.ndarray:
+        self.require_embedding()
+        return super().embeddings(**inputs)
+
+    def require_embedding(self) -> None:
+        if "embedding" not in self._outputs:
+            raise UserError(
+                f"{self.name} gives no embedding, as an earlier slrzoo exported it. "
+                "Use its run folder or checkpoint, or export that again with `slrzoo export`."
+            )

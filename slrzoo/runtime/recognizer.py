@@ -1,9 +1,9 @@
 """From a clip to a label, whatever runs the network."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
@@ -11,37 +11,33 @@ from slrzoo.errors import ClipError, UserError, blaming, require_range, some
 from slrzoo.extract.landmarks import LandmarkReader
 from slrzoo.extract.recipes import DEFAULT_ENGINE, with_engine
 from slrzoo.extract.streams import clips_with_streams, padded, read_stream, stream_batch, streams_among
+from slrzoo.io.aspect import Aspect, parse_aspect
 from slrzoo.io.clip import Clip, Source
 from slrzoo.io.discovery import is_video
 from slrzoo.io.numpy_files import clip_from_array
 from slrzoo.layouts import Layout
+from slrzoo.runtime.answers import NO_HAND, SEVERAL_SIGNERS, UNCALIBRATED, Prediction, is_sure
 
 Inputs = dict[str, np.ndarray]
+ClipLike = str | Path | Source | np.ndarray | Clip
+Result = TypeVar("Result")
 # Landmark files run together up to so many frames, padding included.
 _BATCH_FRAMES = 1024
 
 
-class Calibration(NamedTuple):
-    """Logits are divided by `temperature`, and an answer whose confidence is under `threshold` is unsure."""
+class Reading(NamedTuple):
+    """A clip in the model's layout, and the same as a batch of one."""
 
-    temperature: float = 1.0
-    threshold: float = 0.0
-
-
-class Prediction(NamedTuple):
-    """The likeliest label, its probability, the `top` labels with theirs, and whether to trust it."""
-
-    label: str
-    confidence: float
-    top: list[tuple[str, float]]
-    sure: bool
+    name: str
+    clip: Clip
+    inputs: Inputs
 
 
-def _groups(clips: Iterable[Inputs | ClipError]) -> Iterator[list[Inputs | ClipError]]:
-    group: list[Inputs | ClipError] = []
+def _groups(clips: Iterable[Reading | ClipError]) -> Iterator[list[Reading | ClipError]]:
+    group: list[Reading | ClipError] = []
     longest = 0
     for clip in clips:
-        frames = 1 if isinstance(clip, ClipError) else int(clip["lengths"][0])
+        frames = 1 if isinstance(clip, ClipError) else len(clip.clip.landmarks)
         if group and max(longest, frames) * (len(group) + 1) > _BATCH_FRAMES:
             yield group
             group, longest = [], 0
@@ -50,11 +46,22 @@ def _groups(clips: Iterable[Inputs | ClipError]) -> Iterator[list[Inputs | ClipE
     yield group
 
 
-def _joined(clips: Sequence[Inputs]) -> Inputs:
+def _joined(clips: Sequence[Reading]) -> Inputs:
     if len(clips) == 1:
-        return clips[0]
-    landmarks, lengths = padded([clip["landmarks"][0] for clip in clips])
+        return clips[0].inputs
+    landmarks, lengths = padded([reading.clip.landmarks for reading in clips])
     return {"landmarks": landmarks, "lengths": lengths}
+
+
+def _only(results: Iterable[Result | ClipError]) -> Result:
+    (result,) = results
+    if isinstance(result, ClipError):
+        raise result
+    return result
+
+
+def _source(clip: ClipLike) -> Source | None:
+    return clip if isinstance(clip, Source) else Source(clip) if isinstance(clip, str | Path) else None
 
 
 class Recognizer(ABC):
@@ -64,58 +71,100 @@ class Recognizer(ABC):
         self,
         labels: Sequence[str],
         layout: Layout,
-        recipes: dict[str, Any],
+        recipes: Mapping[str, Any],
         inputs: Sequence[str],
         threshold: float,
     ) -> None:
-        self.labels, self.layout, self.recipes, self.inputs = list(labels), layout, recipes, tuple(inputs)
-        self.streams, self.engine, self.threshold = streams_among(inputs), DEFAULT_ENGINE, threshold
+        self.labels, self.layout, self.inputs = list(labels), layout, tuple(inputs)
+        self.recipes, self.threshold = dict(recipes), threshold
+        self.streams, self.engine = streams_among(inputs), DEFAULT_ENGINE
+        # The terms of the model's data, and of any model that it began as.
+        self.licence: list[str] = []
+        # The clips that it has seen, as the JSON of a `Lineage`.
+        self.fitted_on = ""
+        # What `fit` measured for teaching and transcription.
+        self.statistics: dict[str, Any] = {}
+        self._reads_hands: bool | None = None
 
     @abstractmethod
+    def outputs(self, **inputs: np.ndarray) -> dict[str, np.ndarray]:
+        """`probabilities` and `embedding` from the `inputs` by name, such as `landmarks` and `lengths`."""
+
     def probabilities(self, **inputs: np.ndarray) -> np.ndarray:
-        """`[batch, classes]` from the `inputs` by name, such as padded `landmarks` and their `lengths`."""
+        """`[batch, classes]`"""
+        return self.outputs(**inputs)["probabilities"]
 
-    def reader(self, aspect: float | None = None) -> LandmarkReader:
+    def embeddings(self, **inputs: np.ndarray) -> np.ndarray:
+        """`[batch, width]`"""
+        return self.outputs(**inputs)["embedding"]
+
+    def reader(self, aspect: Aspect = None) -> LandmarkReader:
         recipe = with_engine(self.recipes.get("landmarks", {}), self.engine)
-        return LandmarkReader(self.layout, aspect or recipe.get("aspect"), recipe)
+        return LandmarkReader(self.layout, parse_aspect(aspect) or recipe.get("aspect"), recipe)
 
-    def predict(
-        self, clip: str | Path | np.ndarray | Clip, top: int = 5, aspect: float | None = None
-    ) -> Prediction:
+    def predict(self, clip: ClipLike, top: int = 5, aspect: Aspect = None) -> Prediction:
         """Recognise a video, a landmark file or an array. A clip with no signer raises `ClipError`.
 
         `aspect` is width / height for coordinates with no frame size; by default, as in training.
         """
-        if isinstance(clip, str | Path):
-            (answer,) = self.predict_all([clip], top, aspect)
-            if isinstance(answer, ClipError):
-                raise answer
-            return answer
-        with blaming("The array"):
-            if self.streams:
-                raise UserError(f"the model reads {some(self.streams)}, which need a video")
-            clip = clip if isinstance(clip, Clip) else clip_from_array(np.asarray(clip))
-            conformed = self.reader(aspect).conform(clip)
-        return self._predict(self._inputs(conformed, {}), top)[0]
+        return _only(self.predict_all([clip], top, aspect))
 
     def predict_all(
-        self, paths: Iterable[str | Path], top: int = 5, aspect: float | None = None
+        self, paths: Iterable[ClipLike], top: int = 5, aspect: Aspect = None
     ) -> Iterator[Prediction | ClipError]:
-        """For each file in turn, its prediction or why it has none."""
-        sources = [Source(path) for path in paths]
-        clips = self.read_all(sources, self.reader(aspect))
+        """For each clip in turn, its prediction or why it has none."""
+        require_range("`top`", top, 1)
+        for found in self.run_all(self.probabilities, paths, aspect):
+            yield found if isinstance(found, ClipError) else self._answer(*found, top)
+
+    def embed(self, clip: ClipLike, aspect: Aspect = None) -> np.ndarray:
+        """The clip's embedding, `[width]`. Clips of one sign have a high cosine similarity."""
+        return _only(self.embed_all([clip], aspect))
+
+    def embed_all(self, clips: Iterable[ClipLike], aspect: Aspect = None) -> Iterator[np.ndarray | ClipError]:
+        """For each clip in turn, its embedding or why it has none."""
+        for found in self.run_all(self.embeddings, clips, aspect):
+            yield found if isinstance(found, ClipError) else found[1]
+
+    def run_all(
+        self, network: Callable[..., Iterable[Result]], clips: Iterable[ClipLike], aspect: Aspect = None
+    ) -> Iterator[tuple[Reading, Result] | ClipError]:
+        """Each clip as it was read, with its row of what `network` gives for a batch of inputs."""
+        clips = list(clips)
+        readings = self._readings(clips, self.reader(aspect))
         # A video takes seconds to read, so its answer does not wait for others.
-        alone = set(self.inputs) != {"landmarks", "lengths"} or any(is_video(s.path) for s in sources)
-        for group in ([clip] for clip in clips) if alone else _groups(clips):
+        filmed = any(is_video(source.path) for source in map(_source, clips) if source)
+        alone = filmed or set(self.inputs) != {"landmarks", "lengths"}
+        for group in ([clip] for clip in readings) if alone else _groups(readings):
             usable = [clip for clip in group if not isinstance(clip, ClipError)]
-            answers = iter(self._predict(_joined(usable), top) if usable else ())
-            yield from (clip if isinstance(clip, ClipError) else next(answers) for clip in group)
+            rows = iter(network(**_joined(usable)) if usable else ())
+            yield from (clip if isinstance(clip, ClipError) else (clip, next(rows)) for clip in group)
 
     def read_all(self, sources: Sequence[Source], reader: LandmarkReader) -> Iterator[Inputs | ClipError]:
         """Each clip as a batch of one."""
+        for found in self._readings(sources, reader):
+            yield found if isinstance(found, ClipError) else found.inputs
+
+    def _readings(self, clips: Sequence[ClipLike], reader: LandmarkReader) -> Iterator[Reading | ClipError]:
+        sources = [_source(clip) for clip in clips]
         streams = {name: self.recipes[name] for name in self.streams}
-        for found in clips_with_streams(reader, sources, streams):
-            yield found if isinstance(found, ClipError) else self._inputs(*found)
+        files = clips_with_streams(reader, list(filter(None, sources)), streams)
+        for clip, source in zip(clips, sources, strict=True):
+            found = next(files) if source else self._from_array(clip, reader)
+            name = str(source.path) if source else "The array"
+            yield found if isinstance(found, ClipError) else Reading(name, found[0], self._inputs(*found))
+
+    def _from_array(
+        self, array: ClipLike, reader: LandmarkReader
+    ) -> tuple[Clip, dict[str, Path]] | ClipError:
+        try:
+            with blaming("The array"):
+                if self.streams:
+                    raise UserError(f"the model reads {some(self.streams)}, which need a video")
+                clip = array if isinstance(array, Clip) else clip_from_array(np.asarray(array))
+                return reader.conform(clip), {}
+        except ClipError as error:
+            return error
 
     def _inputs(self, clip: Clip, files: dict[str, Path]) -> Inputs:
         inputs = {}
@@ -127,10 +176,28 @@ class Recognizer(ABC):
             inputs |= stream_batch(name, [read_stream(file, name)])
         return inputs
 
-    def _predict(self, inputs: Inputs, top: int) -> list[Prediction]:
-        require_range("top", top, 1)
-        answers = []
-        for row in self.probabilities(**inputs):
-            ranked = [(self.labels[i], float(row[i])) for i in np.argsort(-row, kind="stable")[:top]]
-            answers.append(Prediction(*ranked[0], ranked, ranked[0][1] >= self.threshold))
-        return answers
+    def lacks_hands(self, reading: Reading) -> bool:
+        """Whether the model goes by the hands, and the clip shows none."""
+        hands = self.layout.indices(sum(self.layout.hands, ()))
+        if "landmarks" not in self.inputs or not hands:
+            return False
+        if not np.isnan(reading.clip.landmarks[:, hands, 0]).all():
+            return False
+        if self._reads_hands is None:
+            # Asking the network serves any model. The made-up hands are still and alike, so neither leads.
+            answers, sides = [], len(self.layout.hands)
+            for shape in np.random.default_rng(0).random((2, len(hands), 3)):
+                landmarks = reading.inputs["landmarks"].copy()
+                landmarks[:, :, hands] = np.resize(shape[: len(hands) // sides], shape.shape)
+                answers.append(self.probabilities(**reading.inputs | {"landmarks": landmarks}))
+            self._reads_hands = not np.allclose(answers[0], answers[1], rtol=1e-4, atol=0)
+        return self._reads_hands
+
+    def _answer(self, reading: Reading, row: np.ndarray, top: int) -> Prediction:
+        if self.lacks_hands(reading):
+            return Prediction(None, 0.0, [], False).because(NO_HAND)
+        ranked = [(self.labels[i], float(row[i])) for i in np.argsort(-row, kind="stable")[:top]]
+        answer = Prediction(*ranked[0], ranked, bool(is_sure(ranked[0][1], self.threshold)))
+        if reading.clip.several_signers:
+            return answer.because(SEVERAL_SIGNERS)
+        return answer if self.threshold else answer.because(UNCALIBRATED)
