@@ -1,6 +1,6 @@
 # The stacking paper's bone directions and joint angles: mean and deviation of 8 frames.
 model:
-  class_path: slrzoo.models.Classical
+  class_path: slrzoo.classical.Classical
   init_args:
     blocks: [bones, bends]
     pooling: [mean, std]

@@ -1,6 +1,6 @@
 # The ensemble paper's skeleton and flow features, by their mean.
 model:
-  class_path: slrzoo.models.Classical
+  class_path: slrzoo.classical.Classical
   init_args:
     blocks: [distances, angles, i3d_flow]
     pooling: [mean]

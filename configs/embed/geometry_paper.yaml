@@ -1,6 +1,6 @@
 # The ensemble paper's distances and angles of the raw skeleton, by their mean.
 model:
-  class_path: slrzoo.models.Classical
+  class_path: slrzoo.classical.Classical
   init_args:
     blocks: [distances, angles]
     pooling: [mean]

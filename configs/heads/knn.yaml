@@ -1,5 +1,5 @@
 # K nearest neighbours alone.
 model:
-  class_path: slrzoo.models.Classical
+  class_path: slrzoo.classical.Classical
   init_args:
     classifiers: [knn]

@@ -1,5 +1,5 @@
 # A linear SVM alone.
 model:
-  class_path: slrzoo.models.Classical
+  class_path: slrzoo.classical.Classical
   init_args:
     classifiers: [linear_svm]

@@ -1,5 +1,5 @@
 # A radial SVM alone.
 model:
-  class_path: slrzoo.models.Classical
+  class_path: slrzoo.classical.Classical
   init_args:
     classifiers: [radial_svm]

@@ -1,5 +1,5 @@
 # XGBoost alone.
 model:
-  class_path: slrzoo.models.Classical
+  class_path: slrzoo.classical.Classical
   init_args:
     classifiers: [xgboost]

@@ -1,5 +1,6 @@
 """The classical heads, as scikit-learn pipelines over one vector a clip."""
 
+from slrzoo.classical.model import Classical
 from slrzoo.classical.pipeline import fit_pipeline, member_probabilities
 
-__all__ = ["fit_pipeline", "member_probabilities"]
+__all__ = ["Classical", "fit_pipeline", "member_probabilities"]

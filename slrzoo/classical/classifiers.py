@@ -25,6 +25,7 @@ _LEAST_PROBABILITY = 1e-3
 class Neighbours(KNeighborsClassifier):
     def fit(self, X: np.ndarray, y: np.ndarray) -> Self:
         self.n_neighbors: int = min(self.n_neighbors, len(X))
+        self.rows_, self.targets_ = X, np.unique(y, return_inverse=True)[1]
         return super().fit(X, y)
 
 

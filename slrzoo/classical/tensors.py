@@ -1,4 +1,4 @@
-"""A fitted pipeline as the plain tensors that `nets.classical` runs.
+"""A fitted pipeline as the plain tensors that `layers` runs.
 
 Unlike a pickle or a skops file, these do not depend on the version of scikit-learn.
 """
@@ -116,8 +116,8 @@ def _classifier(model: Any) -> Spec:
     if isinstance(model, Neighbours):
         return _spec(
             "neighbours",
-            rows=model._fit_X,
-            votes=np.eye(len(model.classes_))[model._y],
+            rows=model.rows_,
+            votes=np.eye(len(model.classes_))[model.targets_],
             count=model.n_neighbors,
         )
     if isinstance(model, KernelSVM):

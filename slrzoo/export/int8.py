@@ -77,7 +77,7 @@ def write_int8(source: Path, path: Path, clips: Sequence[Inputs], targets: np.nd
     """`targets` has the number of each clip's label, or -1."""
     model = onnx.load(source)
     if not (names := list(_summed_axes(model.graph))):
-        raise UserError("The model has no weight matrices to store in 8 bits. Export it without --int8.")
+        raise UserError("The model has no weight matrices to store in 8 bits. Export it without `int8`.")
     with atomic(path) as partial:
 
         def answers(quantised: Collection[str], count: int = len(clips)) -> np.ndarray:

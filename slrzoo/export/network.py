@@ -33,7 +33,7 @@ class _Whole(nn.Module):
     def __init__(self, model: SignModel) -> None:
         super().__init__()
         self.model, self.labels, self.layout = deepcopy(model).cpu().eval(), model.labels, model.layout
-        self.calibration = model.calibration
+        self.calibration, self.provenance = model.calibration, model.provenance
         frozen = {name: model.recipes[name] for name in model.inputs if name in FROZEN}
         self.encoders = nn.ModuleDict({name: frozen_net(recipe) for name, recipe in frozen.items()})
         self.inputs = tuple(dict.fromkeys(FROZEN.get(name, name) for name in model.inputs))
@@ -108,7 +108,7 @@ def export_onnx(model: SignModel, path: str | Path) -> float:
     if "visibility" in source.inputs:
         _make_visibility_optional(exported.graph, len(source.layout))
     metadata = {"labels": source.labels, "layout": source.layout.to_dict(), "recipes": source.recipes}
-    metadata |= {"licence": model.provenance.get("licence", []), **model.calibration._asdict()}
+    metadata |= {"licence": source.licence, "statistics": source.statistics, **model.calibration._asdict()}
     onnx.helper.set_model_props(
         exported,
         {"format_version": str(FORMAT), **{key: json.dumps(value) for key, value in metadata.items()}},

@@ -1,8 +1,10 @@
 """LightningModules: one base, and a thin class a family."""
 
+import importlib
+from typing import Any
+
 from slrzoo.models.attention_lstm import AttentionLSTM
 from slrzoo.models.base import SignModel
-from slrzoo.models.classical import Classical
 from slrzoo.models.conv_transformer import ConvTransformer
 from slrzoo.models.fusion import Fusion
 from slrzoo.models.landmark import LandmarkModel
@@ -15,7 +17,6 @@ __all__ = [
     "I3D",
     "STGCN",
     "AttentionLSTM",
-    "Classical",
     "ConvTransformer",
     "Fusion",
     "LandmarkModel",
@@ -23,3 +24,9 @@ __all__ = [
     "SignModel",
     "TorchRecognizer",
 ]
+
+
+def __getattr__(name: str) -> Any:
+    if name == "Classical":  # stored configs name it here, but it lies a layer above
+        return importlib.import_module("slrzoo.classical").Classical
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

@@ -59,12 +59,12 @@ class AttentionLSTM(SignModel):
             select_after: The epochs that train on all columns first. They are not validated.
         """
         super().__init__(**kwargs)
-        require_range("Each of --model.units", min(units, default=0), 1)
-        require_range("The number of --model.groups", len(groups), 1)
-        require_range("--model.dropout", dropout, 0, 1)
-        require_range("--model.select_after", select_after, 1)
+        require_range("Each of `model.units`", min(units, default=0), 1)
+        require_range("The number of `model.groups`", len(groups), 1)
+        require_range("`model.dropout`", dropout, 0, 1)
+        require_range("`model.select_after`", select_after, 1)
         for name in ("jitter", "stem", "attention", "l2", "top_columns"):
-            require_range(f"--model.{name}", self.hparams[name], 0)
+            require_range(f"`model.{name}`", self.hparams[name], 0)
         self.recipes.setdefault("hand_shape", new_recipe("hand_shape", self.hparams))
         self.inputs, width = ("hand_shape", "hand_shape_lengths"), len(COLUMNS)
         self.columns = HandColumns(groups, jitter)
@@ -82,8 +82,7 @@ class AttentionLSTM(SignModel):
         valid = within(columns, lengths)
         features = self.columns(columns, valid)
         if "landmarks" in self.inputs:
-            with torch.autocast(columns.device.type, enabled=False):
-                skeleton = self.pipeline(inputs["landmarks"], inputs["lengths"])
+            skeleton = self.pipeline(inputs["landmarks"], inputs["lengths"])
             progress = (valid.float().cumsum(1) - 1) / (lengths[:, None] - 1).clamp(min=1)
             features = torch.cat([features, nearest_frames(skeleton, progress * (_LANDMARK_FRAMES - 1))], 2)
         vectors, attention = self.net(features, valid)
@@ -104,7 +103,7 @@ class AttentionLSTM(SignModel):
         if not self.hparams["top_columns"]:
             return -1
         if 0 < epochs <= epoch:
-            raise UserError(f"--model.select_after ({epoch}) must be under --trainer.max_epochs ({epochs}).")
+            raise UserError(f"`model.select_after` ({epoch}) must be under `trainer.max_epochs` ({epochs}).")
         return epoch
 
     def on_train_epoch_start(self) -> None:

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterable, Mapping, Sequence
+from copy import deepcopy
 from pathlib import Path
 from typing import Any, Literal, Self
 
@@ -28,11 +29,6 @@ SMALLEST_PROBABILITY = 1e-15
 PRETRAINED_RATE = 0.1
 # Tables for the report: each title with its named shares of 1.
 Explanations = dict[str, dict[str, float]]
-
-
-def running_scores(loss: Tensor, logits: Tensor, target: Tensor) -> Tensor:
-    loss = loss.detach().float()
-    return torch.stack([loss, (logits.argmax(1) == target).float().mean(), torch.ones_like(loss)])
 
 
 class _Scores(nn.Module):
@@ -65,7 +61,7 @@ class _Scores(nn.Module):
 
 
 class SignModel(LightningModule):
-    """A whole recogniser. A family gives `inputs`, `embed` and `classifier`; `forward` gives logits."""
+    """An encoder and a head. A family gives `inputs`, `embed` and `classifier`; `forward` gives logits."""
 
     inputs: tuple[str, ...]
     classifier: nn.Linear
@@ -95,9 +91,9 @@ class SignModel(LightningModule):
             muon: Train the hidden weight matrices by Muon, which needs far fewer steps.
         """
         super().__init__()
-        require_range("--model.lr", lr, 0)
-        require_range("--model.weight_decay", weight_decay, 0)
-        require_range("--model.label_smoothing", label_smoothing, 0, 1)
+        require_range("`model.lr`", lr, 0)
+        require_range("`model.weight_decay`", weight_decay, 0)
+        require_range("`model.label_smoothing`", label_smoothing, 0, 1)
         self.labels, self.layout, self.recipes = (
             list(map(str, labels)),
             get_layout(layout),
@@ -110,6 +106,7 @@ class SignModel(LightningModule):
         self.provenance: dict[str, Any] = {}
         self.calibration = Calibration()
         self.pretrained: list[nn.Parameter] = []
+        self.embedding_dropout: nn.Module = nn.Identity()
         self.scores, self._sums = _Scores(len(self.labels)), torch.zeros(3)
 
     @property
@@ -132,7 +129,18 @@ class SignModel(LightningModule):
     def forward(self, *args: Tensor, **inputs: Tensor) -> Tensor:
         """Calibrated logits, from the `inputs` in order or by name."""
         vectors = self.embed(**dict(zip(self.inputs, args, strict=False)), **inputs)
-        return self.classifier(vectors) / self.calibration.temperature
+        return self.classifier(self.embedding_dropout(vectors)) / self.calibration.temperature
+
+    def reset_head(self, labels: Sequence[str]) -> None:
+        """Classify into `labels` from now on. Known labels keep their weights."""
+        known, old = {label: row for row, label in enumerate(self.labels)}, self.classifier
+        self.labels = self.hparams["labels"] = list(map(str, labels))
+        self.classifier = new = deepcopy(old)
+        nn.Linear.__init__(new, old.in_features, len(labels), old.bias is not None, old.weight.device)
+        kept = [row for row, label in enumerate(self.labels) if label in known]
+        for theirs, ours in zip(old.parameters(), new.parameters(), strict=True):
+            ours.data[kept] = theirs.data[[known[self.labels[row]] for row in kept]]
+        self.calibration, self.scores = Calibration(), _Scores(len(labels))
 
     def _given(self, batch: Batch) -> Batch:
         return {name: batch[name] for name in self.inputs if name in batch}
@@ -151,16 +159,16 @@ class SignModel(LightningModule):
         return 0.0
 
     def loss(self, logits: Tensor, target: Tensor) -> Tensor:
-        """Of each clip."""
         return functional.cross_entropy(
-            logits, target, reduction="none", label_smoothing=self.hparams["label_smoothing"]
+            logits.float(), target, label_smoothing=self.hparams["label_smoothing"]
         )
 
     def training_loss(self, batch: Batch) -> tuple[Tensor, Tensor]:
-        """The loss, and for the curves `[loss, top-1, 1]`."""
-        logits = self.logits(batch)
-        loss = self.loss(logits, batch["target"]).mean()
-        return loss + self.penalty(), running_scores(loss, logits, batch["target"])
+        """The loss, and for the curves `[plain cross-entropy, top-1, 1]`, which compare with validation's."""
+        logits, target = self.logits(batch), batch["target"]
+        plain = functional.cross_entropy(logits.detach().float(), target)
+        scores = torch.stack([plain, (logits.argmax(1) == target).float().mean(), torch.ones_like(plain)])
+        return self.loss(logits, target) + self.penalty(), scores
 
     def on_fit_start(self) -> None:
         self.calibration = Calibration()  # it held for the weights as they were
@@ -214,13 +222,13 @@ class SignModel(LightningModule):
         # A fused optimiser unscales gradients itself, too late for Muon and for Lightning's clipping.
         precision = str(self.trainer.precision)
         unfused = precision == "16-mixed" or (self.trainer.gradient_clip_val and "mixed" in precision)
-        optimiser = MuonAdamW(groups, fused=not unfused)
+        optimiser = MuonAdamW(groups, fused=not unfused, bf16="16" in precision)
         if self.hparams["schedule"] == "constant":
             return optimiser
         steps = self.trainer.estimated_stepping_batches
         if math.isinf(steps) or steps < 0:
             raise UserError(
-                "The cosine schedule needs an end: set --trainer.max_epochs or --trainer.max_steps."
+                "The cosine schedule needs an end: set `trainer.max_epochs` or `trainer.max_steps`."
             )
 
         def share(step: int) -> float:

@@ -15,9 +15,10 @@ from pytorch_lightning.plugins.io import CheckpointIO
 
 from slrzoo.errors import UserError, check_format
 from slrzoo.io.files import atomic
+from slrzoo.models.migrations import migrate_model, migrate_stored
 from slrzoo.runtime import Calibration
 
-FORMAT = 1
+FORMAT = 2
 Base = TypeVar("Base")
 
 
@@ -28,17 +29,17 @@ def class_path(cls: type) -> str:
 def foreign_code(source: object, name: object) -> UserError:
     return UserError(
         f"{source} names foreign code ({name}), which slrzoo will not run. "
-        "If the class is yours, import its module in Python before you load the file."
+        "If the class is yours, name its file or module with `import`, or import it first in Python."
     )
 
 
 def trusted_class(name: object, base: type[Base] | tuple[type[Base], ...], source: object) -> type[Base]:
     """The named subclass of `base`, if it is slrzoo's or already imported."""
-    module, _, attribute = str(name).rpartition(".")
-    if re.fullmatch(r"slrzoo\.(models|data)", module):
-        importlib.import_module(module)
-    # vars() and not getattr(), which lets a module import more on demand.
-    found = vars(sys.modules[module]).get(attribute) if module in sys.modules else None
+    module, _, attribute = str(migrate_model({"class_path": name})["class_path"]).rpartition(".")
+    if re.fullmatch(r"slrzoo\.(models|data|classical|classical\.model)", module):
+        found = getattr(importlib.import_module(module), attribute, None)
+    else:  # vars() and not getattr(), which lets a module import more on demand.
+        found = vars(sys.modules[module]).get(attribute) if module in sys.modules else None
     if not (isinstance(found, type) and issubclass(found, base)):
         raise foreign_code(source, name)
     return found
@@ -64,6 +65,10 @@ def read_checkpoint(path: str | Path) -> dict[str, Any]:
     if not {"slrzoo", "hyper_parameters", "state_dict"} <= set(checkpoint):
         raise UserError(f"{path} is not a checkpoint of slrzoo: it has no labels or layout.")
     check_format(path, checkpoint["slrzoo"].get("format"), FORMAT)
+    facts = checkpoint["slrzoo"]
+    facts["class_path"], checkpoint["hyper_parameters"] = migrate_stored(
+        facts.get("class_path"), checkpoint["hyper_parameters"]
+    )
     return checkpoint
 
 

@@ -3,8 +3,7 @@
 import re
 from typing import Any
 
-import torch
-from torch import Tensor, nn
+from torch import nn
 
 from slrzoo.errors import UserError, require_range
 from slrzoo.models.landmark import LandmarkModel
@@ -25,7 +24,6 @@ class ConvTransformer(LandmarkModel):
         kernel: int = 9,
         drop_path: float = 0.2,
         head_dropout: float = 0.5,
-        frame_loss: bool = False,
         **kwargs: Any,
     ) -> None:
         """
@@ -35,27 +33,18 @@ class ConvTransformer(LandmarkModel):
             kernel: Frames that each convolution spans; odd.
             drop_path: The chance that a training clip skips a block.
             head_dropout: Dropout before the classifier.
-            frame_loss: Train each frame to name the sign too, so that no one moment is relied on.
         """
         super().__init__(**kwargs)
-        require_range("--model.drop_path", drop_path, 0, 0.9)
-        require_range("--model.head_dropout", head_dropout, 0, 1)
+        require_range("`model.drop_path`", drop_path, 0, 0.9)
+        require_range("`model.head_dropout`", head_dropout, 0, 1)
         if width < 1 or width % HEADS or kernel < 1 or kernel % 2 == 0:
-            raise UserError(f"--model.width must be a positive multiple of {HEADS}, and --model.kernel odd.")
+            raise UserError(f"`model.width` must be a positive multiple of {HEADS}, and `model.kernel` odd.")
         if not re.fullmatch("[ct]+", blocks):
-            raise UserError(f"--model.blocks takes the letters c and t, as in ccct, not '{blocks}'.")
+            raise UserError(f"`model.blocks` takes the letters c and t, as in ccct, not '{blocks}'.")
         features = self.pipeline.features
         self.net = nn.Sequential(
             FrameStem(features.width, features.hands, features.hand_width, width),
             ConvTransformerNet(width, blocks, kernel, HEADS, drop_path),
-            nn.Dropout(head_dropout),
         )
+        self.embedding_dropout = nn.Dropout(head_dropout)
         self.classifier = CosineClassifier(width, len(self.labels))
-
-    def training_logits(self, features: Tensor) -> Tensor:
-        if not self.hparams["frame_loss"]:
-            return super().training_logits(features)
-        stem, blocks, dropout = self.net.children()
-        assert isinstance(blocks, ConvTransformerNet)
-        frames = blocks.each_frame(stem(features))
-        return self.classifier(dropout(torch.cat([frames.mean(1, keepdim=True), frames], 1))).mT

@@ -48,12 +48,12 @@ class Fusion(LandmarkModel, VideoModel):
             dropout: Dropout of each stream's vector.
         """
         super().__init__(**kwargs)
-        require_range("The number of --model.streams", len(streams), 1)
-        require_range("--model.width", width, 4)
-        require_range("--model.stream_dropout", stream_dropout, 0, 1)
-        require_range("--model.dropout", dropout, 0, 1)
-        if self.hparams["mixup"] or self.hparams["swap_hands"]:
-            raise UserError("--model.mixup and --model.swap_hands need a model that reads landmarks alone.")
+        require_range("The number of `model.streams`", len(streams), 1)
+        require_range("`model.width`", width, 4)
+        require_range("`model.stream_dropout`", stream_dropout, 0, 1)
+        require_range("`model.dropout`", dropout, 0, 1)
+        if self.hparams["frame_loss"]:
+            raise UserError("`model.frame_loss` needs a model that reads landmarks alone.")
         features, skeleton = self.pipeline.features, self.inputs
         self.videos, self.over_time = (
             nn.ModuleDict(),
@@ -89,8 +89,7 @@ class Fusion(LandmarkModel, VideoModel):
             valid = within(values, more[0])
             return self.hands(self.columns(values, valid), valid)[0]
         if stream == "geometry":
-            with torch.autocast(values.device.type, enabled=False):
-                return torch.cat(list(self.geometry(values, *more).values()), 1)
+            return torch.cat(list(self.geometry(values, *more).values()), 1)
         return super().embed(values, *more)
 
     def _fuse(self, inputs: Batch) -> tuple[Tensor, Tensor]:

@@ -23,19 +23,24 @@ class _Step(nn.Module):
 class GraphedStep:
     """Records `step` for the first batch's shapes. Other shapes run as usual."""
 
-    def __init__(self, model: nn.Module, step: Step, batch: Batch) -> None:
-        self.step, self.shapes = step, [values.shape for values in batch.values()]
+    def __init__(self, model: nn.Module, step: Step) -> None:
+        self.model, self.step = model, step
+        self.shapes: list[torch.Size] = []
+
+    def _record(self, batch: Batch) -> None:
         # Recording leaves the parameters' gradient nodes on its own stream, which is harmless.
         torch.autograd.graph.set_warn_on_accumulate_grad_stream_mismatch(False)
         mixed = torch.is_autocast_enabled("cuda")
         with torch.autocast("cuda", torch.get_autocast_dtype("cuda"), mixed, cache_enabled=False):
             self.replay: Any = torch.cuda.make_graphed_callables(
-                _Step(model, step, list(batch)),
+                _Step(self.model, self.step, list(batch)),
                 tuple(x.clone() for x in batch.values()),
                 allow_unused_input=True,
             )
 
     def __call__(self, batch: Batch) -> tuple[Tensor, Tensor]:
-        if [values.shape for values in batch.values()] != self.shapes:
-            return self.step(batch)
-        return self.replay(*batch.values())
+        shapes = [values.shape for values in batch.values()]
+        if not self.shapes:
+            self._record(batch)
+            self.shapes = shapes
+        return self.replay(*batch.values()) if shapes == self.shapes else self.step(batch)

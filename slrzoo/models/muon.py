@@ -32,11 +32,11 @@ def orthogonalised(matrices: Tensor) -> Tensor:
 class _Stack:
     """Matrices that take their step together, each lying wide in one buffer."""
 
-    def __init__(self, parameters: list[Tensor]) -> None:
+    def __init__(self, parameters: list[Tensor], bf16: bool) -> None:
         self.parameters = parameters
         shape = [max(side(parameter.shape) for parameter in parameters) for side in (min, max)]
         self.buffer = parameters[0].new_zeros(len(parameters), *shape)
-        self.precision = torch.bfloat16 if computes_bf16(self.buffer.device.type) else torch.float32
+        self.precision = torch.bfloat16 if bf16 and computes_bf16(self.buffer.device.type) else torch.float32
         self.gains = self.buffer.new_tensor([_STEP_SIZE * max(p.shape) ** 0.5 for p in parameters])[
             :, None, None
         ]
@@ -57,16 +57,20 @@ class _Stack:
 class MuonAdamW(torch.optim.AdamW):
     """Muon for the groups that say `muon`, which hold matrices, and AdamW for the others."""
 
+    def __init__(self, *args: Any, bf16: bool = False, **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        self.bf16 = bf16
+        self._known: dict[tuple[int, ...], _Stack] = {}
+
     def _stacks(self, group: dict[str, Any]) -> list[_Stack]:
         # A GPU gains by fewer calls, and a CPU by less padding.
         alike = defaultdict(list)
         for parameter in (parameter for parameter in group["params"] if parameter.grad is not None):
             alike[parameter.is_cuda or tuple(sorted(parameter.shape))].append(parameter)
-        known = vars(self).setdefault("_known_stacks", {})
         for parameters in alike.values():
-            if (key := tuple(map(id, parameters))) not in known:
-                known[key] = _Stack(parameters)
-        return [known[tuple(map(id, parameters))] for parameters in alike.values()]
+            if (key := tuple(map(id, parameters))) not in self._known:
+                self._known[key] = _Stack(parameters, self.bf16)
+        return [self._known[tuple(map(id, parameters))] for parameters in alike.values()]
 
     def step(self, closure: Callable[[], Any] | None = None) -> Any:
         with torch.enable_grad():

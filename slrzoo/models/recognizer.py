@@ -1,5 +1,8 @@
 """Predict with a torch model through the same interface as with an ONNX file."""
 
+import importlib
+from pathlib import Path
+from tempfile import TemporaryDirectory
 from threading import Lock
 
 import numpy as np
@@ -7,12 +10,15 @@ import torch
 
 from slrzoo.models.base import SignModel
 from slrzoo.runtime import Recognizer
+from slrzoo.runtime.onnx_file import OnnxRecognizer
 
 
 class TorchRecognizer(Recognizer):
     def __init__(self, model: SignModel) -> None:
         super().__init__(model.labels, model.layout, model.recipes, model.inputs, model.calibration.threshold)
         self.model, self._one_at_a_time = model.eval(), Lock()
+        self.licence = list(model.provenance.get("licence", []))
+        self.statistics = model.provenance.get("statistics", {})
 
     @torch.inference_mode()
     def outputs(self, **inputs: np.ndarray) -> dict[str, np.ndarray]:
@@ -21,5 +27,9 @@ class TorchRecognizer(Recognizer):
         with self._one_at_a_time:
             return {name: values.cpu().numpy() for name, values in self.model.outputs(batch).items()}
 
-    def probabilities(self, **inputs: np.ndarray) -> np.ndarray:
-        return self.outputs(**inputs)["probabilities"]
+    def exported(self) -> OnnxRecognizer:
+        # By name, since exporting lies a layer above.
+        export_onnx = importlib.import_module("slrzoo.export").export_onnx
+        with TemporaryDirectory() as scratch:
+            export_onnx(self.model, path := Path(scratch, "model.onnx"))
+            return OnnxRecognizer(path)

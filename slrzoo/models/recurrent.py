@@ -45,11 +45,11 @@ class Recurrent(LandmarkModel):
         """
         super().__init__(**kwargs)
         require_range(
-            "Each of --model.units and --model.convolutions", min(*units or [0], *convolutions, 1), 1
+            "Each of `model.units` and `model.convolutions`", min(*units or [0], *convolutions, 1), 1
         )
-        require_range("Each of --model.stem and --model.dense", min(stem, dense), 0)
-        require_range("--model.dropout", dropout, 0, 1)
-        require_range("--model.head_dropout", head_dropout, 0, 1)
+        require_range("Each of `model.stem` and `model.dense`", min(stem, dense), 0)
+        require_range("`model.dropout`", dropout, 0, 1)
+        require_range("`model.head_dropout`", head_dropout, 0, 1)
         features, self.net = self.pipeline.features, nn.Sequential()
         width = features.width
         if stem:
@@ -57,10 +57,11 @@ class Recurrent(LandmarkModel):
             width = stem
         if convolutions:
             if block < 1 or self.frames % block:
-                raise UserError(f"--model.block ({block}) must divide --model.frames ({self.frames}).")
+                raise UserError(f"`model.block` ({block}) must divide `model.frames` ({self.frames}).")
             self.net.append(blocks := BlockConvolutions(width, convolutions, 3, block))
             width = blocks.width
         recurrent = RecurrentNet(width, cell, units, bidirectional, dropout, pooling, dense, activation)
-        self.net.extend([recurrent, nn.Dropout(head_dropout)])
+        self.net.append(recurrent)
+        self.embedding_dropout = nn.Dropout(head_dropout)
         self.classifier = nn.Linear(recurrent.width, len(self.labels))
         init_like_keras(self.classifier)

@@ -31,11 +31,10 @@ class STGCN(LandmarkModel):
             features: Must be [joints].
         """
         super().__init__(features=features, **kwargs)
-        require_range("Each of --model.widths and --model.kernel", min(*widths or [0], kernel), 1)
-        require_range("--model.head_dropout", head_dropout, 0, 1)
+        require_range("Each of `model.widths` and `model.kernel`", min(*widths or [0], kernel), 1)
+        require_range("`model.head_dropout`", head_dropout, 0, 1)
         if not isinstance(joints := self.pipeline.features, JointFeatures):
-            raise UserError("A graph network reads --model.features [joints].")
-        self.net = nn.Sequential(
-            GraphNet(joints.layout, joints.channels, widths, kernel | 1), nn.Dropout(head_dropout)
-        )
+            raise UserError("A graph network reads `model.features` [joints].")
+        self.net = nn.Sequential(GraphNet(joints.layout, joints.channels, widths, kernel | 1))
+        self.embedding_dropout = nn.Dropout(head_dropout)
         self.classifier = nn.Linear(widths[-1], len(self.labels))

@@ -32,15 +32,9 @@ class VideoModel(SignModel):
         # A recipe that is there already came from a checkpoint, which brings any trained weights too.
         self._restored = set(self.recipes)
 
-    def read_frozen(self, stream: str) -> str:
-        """Declare `i3d_rgb` or `i3d_flow`, which come from the cache."""
-        if stream not in self.recipes:
-            self.recipes[stream] = new_recipe(stream, self.hparams)
-        return stream
-
     def video_encoder(self, stream: str, frozen: bool, mirror: float) -> tuple[str, nn.Module]:
         """The input that gives these features, and what takes it to `[batch, frames, 2048]`."""
-        recipe = self.recipes[self.read_frozen(stream)]
+        recipe = self.recipes[stream] = self.recipes.get(stream) or new_recipe(stream, self.hparams)
         if frozen:
             return stream, nn.Identity()
         self.recipes[FROZEN[stream]] = recipe["video"]
@@ -68,12 +62,11 @@ class I3D(VideoModel):
             head_dropout: Dropout before the classifier.
         """
         super().__init__(**kwargs)
-        require_range("--model.head_dropout", head_dropout, 0, 1)
+        require_range("`model.head_dropout`", head_dropout, 0, 1)
         name, self.encoder = self.video_encoder(f"i3d_{stream}", frozen, mirror)
         self.inputs = (name,)
-        self.head = nn.Sequential(
-            nn.BatchNorm1d(WIDTH) if frozen else nn.Identity(), nn.Dropout(head_dropout)
-        )
+        self.head = nn.Sequential(nn.BatchNorm1d(WIDTH) if frozen else nn.Identity())
+        self.embedding_dropout = nn.Dropout(head_dropout)
         self.classifier = nn.Linear(WIDTH, len(self.labels))
 
     def embed(self, **inputs: Tensor) -> Tensor:

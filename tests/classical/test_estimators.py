@@ -66,13 +66,11 @@ def test_the_svm_is_scikit_learns():
 def test_the_stored_tensors_give_scikit_learns_probabilities(names, combine, classes):
     (X, y), (other, _) = blobs(classes), blobs(classes, seed=1)
     X[::5, 2] = other[::3, 4] = X[:, 6] = np.nan
-    X[0], y[1] = X[1], y[0] ^ 1  # one vector under two labels makes a mixed leaf
+    if "knn" not in names:  # of two neighbours at one distance, either may be taken
+        X[0], y[1] = X[1], y[0] ^ 1  # one vector under two labels makes a mixed leaf
     pipeline, rows = fitted(names, X, y, combine=combine), np.vstack([X, other])
     found = build_head(as_tensors(pipeline))(torch.from_numpy(rows)).numpy()
-    # Two neighbours at one distance may be taken in either order.
-    assert np.isclose(found, pipeline.predict_proba(rows), atol=1e-4).all(1).mean() >= (
-        0.9 if "knn" in names else 1
-    )
+    np.testing.assert_allclose(found, pipeline.predict_proba(rows), atol=1e-4)
 
 
 def test_votes_by_hand():

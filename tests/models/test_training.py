@@ -1,16 +1,16 @@
-"""What makes landmark training fast and general: condensed clips, swapped hands, the graph."""
+"""What makes landmark training fast and general: condensed clips, the graph."""
 
 import numpy as np
 import pytest
 import torch
+from pytorch_lightning import Trainer
 
 from slrzoo.data import module
 from slrzoo.layouts import HOLISTIC, Layout
-from slrzoo.models import ConvTransformer, Fusion
+from slrzoo.models import ConvTransformer, Fusion, Recurrent
 from slrzoo.models.muon import MuonAdamW
 from slrzoo.nn.encoders.stgcn import adjacency
 from slrzoo.nn.transforms.pipeline import LandmarkPipeline
-from slrzoo.nn.transforms.swap import SwapHands
 from slrzoo.nn.transforms.timing import FillGaps
 from slrzoo.training.callbacks import RunRecorder
 from slrzoo.training.config import parse_config
@@ -24,13 +24,15 @@ def test_condensing_keeps_what_the_model_would_read(synthetic):
     pipeline = LandmarkPipeline(HOLISTIC, frames=32).eval()
     condensed = pipeline.condense(*batch)
     assert condensed["landmarks"].shape == (9, 64, len(pipeline.reads), 3)
-    torch.testing.assert_close(pipeline.sample(**condensed), pipeline(*batch), atol=1e-3, rtol=0)
+    with pipeline.trim.skipped():
+        found = pipeline(**condensed)
+    torch.testing.assert_close(found, pipeline(*batch), atol=1e-3, rtol=0)
 
 
 def test_a_long_clip_is_thinned_evenly():
     clip = torch.arange(1.0, 302)[None, :, None, None].expand(1, -1, 543, 3)
     condensed = LandmarkPipeline(HOLISTIC, frames=2, trim=False).condense(clip, torch.tensor([301]))
-    assert condensed["landmarks"][0, :, 0, 0].tolist() == [1, 101, 201, 301] and condensed["last"] == 3
+    assert condensed["landmarks"][0, :, 0, 0].tolist() == [1, 101, 201, 301] and condensed["lengths"] == 4
 
 
 def test_clips_that_do_not_fit_in_memory_train_alike(cli, synthetic, tmp_path, monkeypatch):
@@ -40,14 +42,6 @@ def test_clips_that_do_not_fit_in_memory_train_alike(cli, synthetic, tmp_path, m
     assert metrics(tmp_path / "held")["test"]["log_loss"] == pytest.approx(
         metrics(tmp_path / "streamed")["test"]["log_loss"], abs=1e-3
     )
-
-
-def test_hands_come_from_the_same_sign_and_stay_on_their_side():
-    swap = SwapHands(classes=3, frames=1, hand_width=1, chance=1.0)
-    first = torch.tensor([[[9.0, 1, 0]], [[9, 0, 2]]])
-    assert swap(first, torch.tensor([0, 1])).tolist() == first.tolist()
-    second = swap(torch.tensor([[[7.0, 0, 5]], [[7, 0, 6]], [[7, 8, 0]]]), torch.tensor([0, 1, 2]))
-    assert second.tolist() == [[[7, 0, 1]], [[7, 0, 2]], [[7, 8, 0]]]
 
 
 def test_the_leading_hand_is_put_on_the_right_so_a_mirror_image_reads_alike(synthetic):
@@ -71,7 +65,7 @@ def test_the_frame_loss_is_added_to_that_of_the_clip():
         "lengths": torch.tensor([4, 4]),
         "target": torch.tensor([2, 0]),
     }
-    frames = model.net[1].each_frame(model.net[0](model.pipeline(batch["landmarks"], batch["lengths"])))
+    frames = model.encode(batch["landmarks"], batch["lengths"])
     clip, *each = (
         torch.nn.functional.cross_entropy(model.classifier(vectors), batch["target"])
         for vectors in (frames.mean(1), *frames.unbind(1))
@@ -86,6 +80,56 @@ def test_the_frame_loss_is_added_to_that_of_the_clip():
 def test_the_default_model_reads_more_frames_of_a_skeleton_with_no_fingers(layout, options, frames):
     model = ConvTransformer(labels="ab", layout=layout, **parse_config(options)["model"]["init_args"])
     assert model.pipeline(torch.rand(1, 40, len(model.layout), 3), torch.tensor([40])).shape[1] == frames
+    assert model.hparams["frames"] == frames
+
+
+def random_batch():
+    return {
+        "landmarks": torch.rand(4, 9, 42, 3),
+        "lengths": torch.full((4,), 9),
+        "target": torch.arange(4) % 2,
+    }
+
+
+def test_the_curve_shows_the_loss_without_smoothing():
+    model, batch = (
+        Recurrent(labels="ab", layout="hands", trim=False, label_smoothing=0.9).eval(),
+        random_batch(),
+    )
+    model.classifier.bias.data[0] = 5
+    smoothed, (shown, _, _) = model.training_loss(batch)
+    chances = model.predict_step(batch).detach().numpy()
+    assert shown == pytest.approx(-np.log(chances[range(4), batch["target"]]).mean(), abs=1e-4)
+    assert abs(shown - smoothed) > 1e-3
+
+
+def test_a_family_with_its_own_embed_trains_through_it_on_condensed_clips():
+    class Gained(ConvTransformer):
+        def embed(self, landmarks, lengths):
+            return super().embed(landmarks, lengths) * self.gains
+
+    model = Gained(labels="ab", layout="hands", frame_loss=True)
+    model.gains = torch.nn.Parameter(torch.ones(128))
+    model.training_loss(model.condenser.apply(random_batch()))[0].backward()
+    assert model.gains.grad.any()
+
+
+@pytest.mark.parametrize("family", [Recurrent, ConvTransformer])
+def test_a_reset_head_keeps_the_labels_that_it_knew(family, tmp_path):
+    model, batch = family(labels="abc", layout="hands").eval(), random_batch()
+    before = model.logits(batch)
+    model.reset_head(["new", "c", "a", "other"])
+    model.save(tmp_path / "m.ckpt")
+    after = family.load_from_checkpoint(tmp_path / "m.ckpt").logits(batch)
+    assert after.shape == (4, 4)
+    torch.testing.assert_close(after[:, 1:3], before[:, [2, 0]])
+
+
+@pytest.mark.parametrize(("precision", "bf16"), [("32-true", False), ("bf16-mixed", True)])
+def test_muon_follows_the_trainers_precision(precision, bf16):
+    model = Recurrent(labels="ab", layout="hands", muon=True, schedule="constant")
+    model.trainer = Trainer(accelerator="cpu", precision=precision, logger=False)
+    assert model.configure_optimizers().bf16 == bf16
 
 
 def test_the_graph_of_an_arm_by_hand():
@@ -113,10 +157,11 @@ def test_a_cuda_graph_gives_the_eager_gradients():
         }
         return model.condense({name: values.cuda() for name, values in clips.items()})
 
-    graphed, other, gradients = GraphedStep(model, model._condensed_loss, batch()), batch(), []
-    for step in (graphed, model._condensed_loss):
+    graphed, other, gradients = GraphedStep(model, model._step), batch(), []
+    for step in (graphed, model._step):
         model.zero_grad()
-        step(other)[0].backward()
+        with model.pipeline.trim.skipped():
+            step(other)[0].backward()
         gradients.append([parameter.grad.clone() for parameter in model.parameters()])
     torch.testing.assert_close(*gradients, atol=1e-3, rtol=1e-2)
 

@@ -57,7 +57,7 @@ class AttentionBlock(nn.Module):
 
 
 class ConvTransformerNet(nn.Sequential):
-    """To `[batch, width]`. In `blocks`, `c` is a convolution and `t` a transformer."""
+    """On `[batch, frames, width]`. In `blocks`, `c` is a convolution and `t` a transformer."""
 
     def __init__(self, width: int, blocks: str, kernel: int, heads: int, drop_path: float) -> None:
         super().__init__(
@@ -69,9 +69,3 @@ class ConvTransformerNet(nn.Sequential):
             ),
             nn.LayerNorm(width),
         )
-
-    def each_frame(self, sequence: Tensor) -> Tensor:
-        return super().forward(sequence)
-
-    def forward(self, sequence: Tensor) -> Tensor:
-        return self.each_frame(sequence).mean(1)

@@ -22,8 +22,9 @@ def init_like_keras(layer: nn.Module) -> None:
 
 
 class RecurrentNet(nn.Module):
-    """Recurrent layers, dropout before the last, pooling over time and an optional dense layer.
+    """Recurrent layers, dropout before the last, and an optional dense layer on the pooled frames.
 
+    With mean pooling and no dense layer it gives every frame, for the model to pool.
     Clips arrive resampled to one length, so neither direction ever reads padding.
     """
 
@@ -55,7 +56,7 @@ class RecurrentNet(nn.Module):
         for layer in self.layers:
             sequence = layer(self.dropout(sequence) if layer is self.layers[-1] else sequence)[0]
         if self.pooling == "mean":
-            return self.dense(sequence.mean(1))
+            return self.dense(sequence.mean(1)) if self.dense else sequence
         if sequence.shape[2] == self.forward_width:
             return self.dense(sequence[:, -1])
         # The backward direction ends at the first frame.

@@ -42,7 +42,7 @@ class GraphBlock(nn.Module):
 
 
 class GraphNet(nn.Module):
-    """`[batch, frames, joints * channels]` to `[batch, width]`. A block that widens halves the frames."""
+    """`[batch, frames, joints * channels]` to `[batch, steps, width]`. Widening halves the frames."""
 
     def __init__(self, layout: Layout, channels: int, widths: Sequence[int], kernel: int) -> None:
         super().__init__()
@@ -54,4 +54,4 @@ class GraphNet(nn.Module):
 
     def forward(self, features: Tensor) -> Tensor:
         values = self.norm(features.flatten(0, 1)).reshape(-1, features.shape[1], self.joints, self.channels)
-        return self.blocks(values).mean((1, 2))
+        return self.blocks(values).mean(2)

@@ -16,6 +16,7 @@ from slrzoo.nn.transforms.points import (
     as_points,
     dot,
     fill,
+    full_precision,
     length,
     mean_present,
     unit,
@@ -41,7 +42,7 @@ def chosen_joints(layout: Layout, joints: Sequence[str]) -> Layout:
     points = {point for name in joints for point in named.get(name, [name])}
     if not 2 <= len(layout.indices(points)) <= 2 * MOST_JOINTS:
         raise UserError(
-            f"Geometry takes 2 to {2 * MOST_JOINTS} joints, not {len(points)}. Set --model.joints."
+            f"Geometry takes 2 to {2 * MOST_JOINTS} joints, not {len(points)}. Set `model.joints`."
         )
     return layout.subset(points)
 
@@ -139,6 +140,7 @@ class ClipGeometry(nn.Module):
         self.times = SampleTimes(frames) if frames else None
         self.widths = {name: width * pooling.factor for name, width in self.geometry.widths.items()}
 
+    @full_precision
     def forward(self, landmarks: Tensor, lengths: Tensor) -> dict[str, Tensor]:
         landmarks, first, last = self.trim(landmarks, lengths)
         points = as_points(landmarks) + padding(landmarks, first, last)

@@ -10,7 +10,7 @@ from slrzoo.errors import UserError
 from slrzoo.layouts import Layout
 from slrzoo.nn.transforms.augment import RandomAffine, RandomDrop, RandomMirror
 from slrzoo.nn.transforms.features import JointFeatures, RawFeatures, SignFeatures
-from slrzoo.nn.transforms.points import HideUnseen, as_points
+from slrzoo.nn.transforms.points import HideUnseen, as_points, full_precision
 from slrzoo.nn.transforms.space import BodyFrame, LeadRight, Mirror
 from slrzoo.nn.transforms.timing import FillGaps, SampleTimes, SelectAndTrim, interpolate, nearest_frames
 
@@ -75,25 +75,23 @@ class LandmarkPipeline(nn.Module):
     def condense(
         self, landmarks: Tensor, lengths: Tensor, visibility: Tensor | None = None
     ) -> dict[str, Tensor]:
-        """The arguments of `sample`, trimmed and in one shape for all clips. Long clips are thinned.
+        """The same inputs, trimmed and in one shape for all clips. Long clips are thinned.
 
-        Nothing here is random, so training does it once for each clip.
+        Nothing here is random, so training does it once for each clip, and then has `trim` skipped.
         """
         landmarks, first, last, visibility = self._trimmed(landmarks, lengths, visibility)
         kept = (last - first).clamp(max=self.condensed_frames - 1)
         steps = torch.arange(self.condensed_frames, device=kept.device).minimum(kept[:, None])
         times = first[:, None] + steps * ((last - first) / kept.clamp(min=1))[:, None]
-        clips = {"landmarks": nearest_frames(landmarks, times), "first": torch.zeros_like(kept), "last": kept}
+        clips = {"landmarks": nearest_frames(landmarks, times), "lengths": kept + 1}
         return clips if visibility is None else clips | {"visibility": nearest_frames(visibility, times)}
 
-    def sample(
-        self,
-        landmarks: Tensor,
-        first: Tensor,
-        last: Tensor,
-        visibility: Tensor | None = None,
-        add_mirrored: bool = False,
+    @full_precision
+    def forward(
+        self, landmarks: Tensor, lengths: Tensor, visibility: Tensor | None = None, add_mirrored: bool = False
     ) -> Tensor:
+        """With `add_mirrored`, the batch is followed by its mirror image."""
+        landmarks, first, last, visibility = self._trimmed(landmarks, lengths, visibility)
         times = self.times(first, last)
         points = as_points(nearest_frames(landmarks, times)) if self.raw else interpolate(landmarks, times)
         points = self.lead(points)
@@ -104,9 +102,3 @@ class LandmarkPipeline(nn.Module):
         if add_mirrored:
             visibility = torch.cat([visibility, visibility.index_select(2, self.mirror.swap.positions)])
         return self.features(points, visibility)
-
-    def forward(
-        self, landmarks: Tensor, lengths: Tensor, visibility: Tensor | None = None, add_mirrored: bool = False
-    ) -> Tensor:
-        """With `add_mirrored`, the batch is followed by its mirror image."""
-        return self.sample(*self._trimmed(landmarks, lengths, visibility), add_mirrored)

@@ -1,6 +1,8 @@
 """Choose points, and do arithmetic on points that may be missing."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
+from functools import wraps
+from typing import Any
 
 import torch
 from torch import Tensor, nn
@@ -9,6 +11,17 @@ from slrzoo.errors import UserError
 from slrzoo.layouts import Layout, layouts_with
 
 TINY = 1e-6
+
+
+def full_precision(forward: Callable[..., Any]) -> Callable[..., Any]:
+    """Turns autocast off in a `forward` that takes landmarks first. Coordinates need all 32 bits."""
+
+    @wraps(forward)
+    def wrapped(module: nn.Module, landmarks: Tensor, *args: Any, **kwargs: Any) -> Any:
+        with torch.autocast(landmarks.device.type, enabled=False):
+            return forward(module, landmarks, *args, **kwargs)
+
+    return wrapped
 
 
 def dot(a: Tensor, b: Tensor) -> Tensor:

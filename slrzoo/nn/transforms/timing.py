@@ -1,6 +1,7 @@
 """Trim rest frames and resample to a fixed number of frames."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 
 import torch
 from torch import Tensor, nn
@@ -97,6 +98,15 @@ class SelectAndTrim(nn.Module):
         needed = {*used, *sum(layout.hands, ()), *layout.shoulders, *layout.pointers}
         self.reads = layout.subset(needed | {layout.mirrored[name] for name in needed})
         self.select, self.span = SelectPoints(layout, self.reads), ActiveSpan(self.reads) if trim else None
+
+    @contextmanager
+    def skipped(self) -> Iterator[None]:
+        """For clips that are trimmed already."""
+        span, self.span = self.span, None
+        try:
+            yield
+        finally:
+            self.span = span
 
     def forward(self, landmarks: Tensor, lengths: Tensor) -> tuple[Tensor, Tensor, Tensor]:
         landmarks, lengths = self.select(landmarks.float()), lengths.long().clamp(min=1)

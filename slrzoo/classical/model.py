@@ -1,7 +1,7 @@
 """Fixed encoders, and the classical heads that read them or any trained model."""
 
 import inspect
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any, Literal
 
 import torch
@@ -10,10 +10,11 @@ from torch import Tensor, nn
 from slrzoo.classical.layers import Spec, build_head
 from slrzoo.data.batches import Batch
 from slrzoo.errors import UserError, require_range, some, unknown
-from slrzoo.extract.streams import FROZEN
+from slrzoo.extract.streams import FROZEN, new_recipe
+from slrzoo.layouts import Layout
 from slrzoo.models.base import SMALLEST_PROBABILITY, SignModel
 from slrzoo.models.checkpoint import trusted_class
-from slrzoo.models.video import VideoModel
+from slrzoo.models.migrations import OPTIMISER_SETTINGS, migrate_stored
 from slrzoo.nn.transforms.geometry import BLOCKS, DEFAULT_BLOCKS, ClipGeometry
 from slrzoo.nn.transforms.pooling import Pooling
 
@@ -21,11 +22,14 @@ Statistic = Literal["mean", "sum", "min", "max", "std"]
 Classifier = Literal["xgboost", "random_forest", "linear_svm", "radial_svm", "knn"]
 
 
-class FixedEncoder(VideoModel):
+class FixedEncoder(SignModel):
     """Named blocks of one vector a clip, with nothing learnt."""
 
     def __init__(
         self,
+        labels: Sequence[str],
+        layout: Layout | Mapping[str, Any] | str,
+        recipes: dict[str, Any] | None = None,
         blocks: list[str] | None = None,
         joints: Sequence[str] = ("key",),
         pooling: Sequence[Statistic] = ("mean", "std"),
@@ -35,7 +39,10 @@ class FixedEncoder(VideoModel):
         normalise: bool = True,
         wrap_angles: bool = False,
         video_pooling: Sequence[Statistic] | None = None,
-        **kwargs: Any,
+        weights: str = "imagenet",
+        video_frames: int = 8,
+        video_size: int = 224,
+        flow: Literal["dis", "raft"] = "dis",
     ) -> None:
         """
         Args:
@@ -48,14 +55,20 @@ class FixedEncoder(VideoModel):
             normalise: Centre and scale by the shoulders, and mirror a left-handed clip.
             wrap_angles: Give each angle in radians, not as its sine and cosine.
             video_pooling: The statistics of I3D's features; by default those of `pooling`.
+            weights: I3D's weights: imagenet, timm/NAME, or a file.
+            video_frames: Frames that I3D reads from each clip.
+            video_size: The side of the crop around the signer, in pixels.
+            flow: What finds optical flow.
         """
-        super().__init__(**kwargs)
+        super().__init__(labels, layout, recipes)
+        for name in OPTIMISER_SETTINGS:
+            del self.hparams[name]
         self.inputs, self.geometry = (), None
         if "encoders" in self.recipes:
             return
-        require_range("--model.frames", frames, 0, 1000)
-        require_range("--model.segments, with these --model.frames,", segments, 0, frames)
-        require_range("The number of --model.pooling statistics and segments", len(pooling) + segments, 1)
+        require_range("`model.frames`", frames, 0, 1000)
+        require_range("`model.segments`, with these `model.frames`,", segments, 0, frames)
+        require_range("The number of `model.pooling` statistics and segments", len(pooling) + segments, 1)
         self.blocks = list(dict.fromkeys(blocks or DEFAULT_BLOCKS))
         for name in self.blocks:
             if name not in (known := (*BLOCKS, *FROZEN)):
@@ -66,7 +79,9 @@ class FixedEncoder(VideoModel):
                 self.layout, skeletal, pool, joints, frames, trim, normalise, wrap_angles
             )
             self.inputs, self.points = ("landmarks", "lengths"), self.geometry.reads
-        self.inputs += tuple(self.read_frozen(name) for name in self.blocks if name in FROZEN)
+        for name in (name for name in self.blocks if name in FROZEN):
+            self.inputs += (name,)
+            self.recipes[name] = self.recipes.get(name) or new_recipe(name, self.hparams)
         self.pool_video = Pooling(video_pooling or pooling or ["mean"])
 
     def embed_blocks(self, batch: Batch) -> dict[str, Tensor]:
@@ -101,11 +116,11 @@ class Classical(FixedEncoder):
             fitted: The fitted head, as tensors.
         """
         super().__init__(**kwargs)
-        require_range("--model.pearson", pearson, 0.01, 1)
+        require_range("`model.pearson`", pearson, 0.01, 1)
         if not classifiers or len(set(classifiers)) < len(classifiers):
-            raise UserError("--model.classifiers must name one classifier or more, each once.")
+            raise UserError("`model.classifiers` must name one classifier or more, each once.")
         if vote_weights and (len(vote_weights) != len(classifiers) or min(vote_weights) <= 0):
-            raise UserError(f"--model.vote_weights needs a positive weight for each of {some(classifiers)}.")
+            raise UserError(f"`model.vote_weights` needs a positive weight for each of {some(classifiers)}.")
         self.piecewise = not all(name.endswith("svm") for name in classifiers) or combine == "majority"
         self.encoders = nn.ModuleList(map(self._encoder, self.recipes.get("encoders", [])))
         if self.encoders:
@@ -116,15 +131,14 @@ class Classical(FixedEncoder):
 
     @staticmethod
     def _encoder(described: dict[str, Any]) -> SignModel:
-        family = trusted_class(described["class_path"], SignModel, "The embedding file")
-        return family(**described["settings"]).eval().requires_grad_(False)
+        path, settings = migrate_stored(described["class_path"], described["settings"])
+        return trusted_class(path, SignModel, "The embedding file")(**settings).eval().requires_grad_(False)
 
     def _refuse_encoder_settings(self) -> None:
-        for family in (FixedEncoder, VideoModel):
-            for name, setting in inspect.signature(family).parameters.items():
-                given = self.hparams.get(name, setting.default)
-                if (tuple(given) if isinstance(given, list) else given) != setting.default:
-                    raise UserError(f"--model.{name} shapes the embeddings. Give it to `slrzoo embed`.")
+        for name, setting in inspect.signature(FixedEncoder).parameters.items():
+            given = setting.default if name in ("labels", "layout", "recipes") else self.hparams[name]
+            if (tuple(given) if isinstance(given, list) else given) != setting.default:
+                raise UserError(f"`model.{name}` shapes the embeddings. Give it to `slrzoo embed`.")
 
     @property
     def classifier(self) -> nn.Module:  # type: ignore[override]
