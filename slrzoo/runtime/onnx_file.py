@@ -22,16 +22,21 @@ def session_options(threads: int = 1) -> onnxruntime.SessionOptions:
     return options
 
 
+def open_session(content: bytes, threads: int = 1) -> onnxruntime.InferenceSession:
+    return onnxruntime.InferenceSession(content, session_options(threads), ["CPUExecutionProvider"])
+
+
 class OnnxRecognizer(Recognizer):
-    def __init__(self, path: Path, threads: int = 1) -> None:
-        content, options = path.read_bytes(), session_options(threads)
+    def __init__(self, path: str | Path, threads: int = 1, content: bytes | None = None) -> None:
+        """Given `content`, the `path` only names it in messages."""
+        self._content = Path(path).read_bytes() if content is None else content
         try:
-            self.session = onnxruntime.InferenceSession(content, options, ["CPUExecutionProvider"])
+            self.session = open_session(self._content, threads)
         except Exception as error:  # ONNX Runtime's errors share no narrower base
             raise UserError(
                 f"{path} is damaged or is not an ONNX model ({error}). Export it again."
             ) from error
-        metadata = self.session.get_modelmeta().custom_metadata_map
+        self.metadata = metadata = self.session.get_modelmeta().custom_metadata_map
         if not {"format_version", "labels", "layout", "recipes"} <= set(metadata):
             raise UserError(f"{path} has no labels or layout in its metadata. Make it with `slrzoo export`.")
         check_format(path, metadata["format_version"], FORMAT)
@@ -51,6 +56,12 @@ class OnnxRecognizer(Recognizer):
     def outputs(self, **inputs: np.ndarray) -> dict[str, np.ndarray]:
         return dict(zip(self._outputs, self.session.run(self._outputs, inputs), strict=True))
 
+    def exported(self) -> "OnnxRecognizer":
+        return self
+
+    def to_bytes(self) -> bytes:
+        return self._content
+
     def embeddings(self, **inputs: np.ndarray) -> np.ndarray:
         self.require_embedding()
         return super().embeddings(**inputs)
@@ -61,3 +72,11 @@ class OnnxRecognizer(Recognizer):
                 f"{self.name} gives no embedding, as an earlier slrzoo exported it. "
                 "Use its run folder or checkpoint, or export that again with `slrzoo export`."
             )
+
+
+def is_plain_export(path: Path) -> bool:
+    """Whether `export` wrote this file and can write it again, which it cannot once signs are taught."""
+    try:
+        return "gallery" not in OnnxRecognizer(path).metadata
+    except UserError:
+        return False

@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import Any, NamedTuple, TypeVar
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
 import numpy as np
 
@@ -14,9 +14,13 @@ from slrzoo.extract.streams import clips_with_streams, padded, read_stream, stre
 from slrzoo.io.aspect import Aspect, parse_aspect
 from slrzoo.io.clip import Clip, Source
 from slrzoo.io.discovery import is_video
+from slrzoo.io.files import atomic, replacing, require_suffix
 from slrzoo.io.numpy_files import clip_from_array
 from slrzoo.layouts import Layout
 from slrzoo.runtime.answers import NO_HAND, SEVERAL_SIGNERS, UNCALIBRATED, Prediction, is_sure
+
+if TYPE_CHECKING:
+    from slrzoo.runtime.onnx_file import OnnxRecognizer
 
 Inputs = dict[str, np.ndarray]
 ClipLike = str | Path | Source | np.ndarray | Clip
@@ -97,6 +101,41 @@ class Recognizer(ABC):
     def embeddings(self, **inputs: np.ndarray) -> np.ndarray:
         """`[batch, width]`"""
         return self.outputs(**inputs)["embedding"]
+
+    @abstractmethod
+    def exported(self) -> "OnnxRecognizer":
+        """The same model, on ONNX Runtime."""
+
+    def to_bytes(self) -> bytes:
+        """The content of its ONNX file."""
+        return self.exported().to_bytes()
+
+    def save(self, path: str | Path) -> None:
+        """Write one ONNX file. A file with taught signs is replaced only by a model that has them all."""
+        require_suffix("The model's file", path := Path(path), ".onnx")
+        content = self.to_bytes()
+        with replacing("name", path, self.supersedes, unique=True), atomic(path) as partial:
+            partial.write_bytes(content)
+
+    def supersedes(self, path: Path) -> bool:
+        """Whether this model has all that the file holds."""
+        return path.read_bytes() == self.to_bytes()
+
+    def teach(
+        self,
+        examples: Mapping[str, Iterable[ClipLike]],
+        forget: bool = False,
+        aspect: Aspect = None,
+        skip_bad: bool = False,
+    ) -> "Recognizer":
+        """A new recogniser that also knows these signs, from one or more clips of each, with no training.
+
+        `forget` drops the signs that this one knows. With `skip_bad`, a clip that cannot be used is named
+        in the log and left out; otherwise it raises `ClipError`.
+        """
+        from slrzoo.runtime.taught import teach
+
+        return teach(self, examples, forget, aspect, skip_bad)
 
     def reader(self, aspect: Aspect = None) -> LandmarkReader:
         recipe = with_engine(self.recipes.get("landmarks", {}), self.engine)
