@@ -174,14 +174,27 @@ class Clip:
         positions = target.positions_in(own)
         if positions is None:
             raise UserError(f"its layout {own} cannot be mapped to layout {target}")
+        if len(target.fingered_hands) == 1 and len(own.hands) == 2 and not target.shoulders:
+            leading = own.hands[self._leading_hand(own)]
+            place = dict(zip(target.hands[0], own.indices(leading), strict=False))
+            positions = [place.get(name, at) for name, at in zip(target.points, positions, strict=True)]
 
         def gather(values: np.ndarray) -> np.ndarray:
             gathered = values[:, positions].astype(np.float32)
             gathered[:, np.array(positions) < 0] = np.nan
             return gathered
 
+        landmarks = gather(self.landmarks)
+        if "none" in (own.depth, target.depth):
+            landmarks[..., 2] *= 0
         visibility = None if self.visibility is None else gather(self.visibility)
-        return replace(self, landmarks=gather(self.landmarks), visibility=visibility, layout=target)
+        return replace(self, landmarks=landmarks, visibility=visibility, layout=target)
+
+    def _leading_hand(self, layout: Layout) -> int:
+        """0 for the left and 1 for the right: the hand that is higher, for longer."""
+        depths = self.landmarks[:, layout.indices(hand[0] for hand in layout.hands), 1]
+        left, right = np.nan_to_num(depths, nan=np.inf).T
+        return int((right < left).sum() >= (left < right).sum())
 
     def with_aspect(self, aspect: float | str | None) -> "Clip":
         """Put fractions of width and height in one unit, where the file gave no frame size."""

@@ -1,4 +1,4 @@
-"""The layouts of MediaPipe Holistic, Kinect, OpenPose and two bare hands."""
+"""The layouts of MediaPipe Holistic, Kinect, OpenPose, COCO-WholeBody and bare hands."""
 
 from dataclasses import replace
 from itertools import pairwise
@@ -51,6 +51,8 @@ TWO_HANDS = Layout(
     pointers=_both("hand_index_finger_tip"),
     key_points=_side("left_hand", _HAND_KEYS) + _side("right_hand", _HAND_KEYS),
 )
+# It holds either hand. Its points have the right hand's names, so that a video maps onto it.
+ONE_HAND = replace(TWO_HANDS.subset(_HAND_PARTS["right_hand"]), name="hand")
 
 _EYE = "eye_inner eye eye_outer"
 _HEAD = ("nose", *_side("left", _EYE), *_side("right", _EYE), *_both("ear"), "mouth_left", "mouth_right")
@@ -158,6 +160,33 @@ OPENPOSE = replace(
     key_points=OPENPOSE_BODY.key_points + _LIPS_12 + TWO_HANDS.key_points,
 )
 
+_COCO_BODY = (
+    "nose",
+    *_both("eye ear shoulder elbow wrist hip knee ankle"),
+    *_side("left", "big_toe small_toe heel"),
+    *_side("right", "big_toe small_toe heel"),
+)
+_COCO = OPENPOSE.subset(_COCO_BODY + _FACE_70[:68] + TWO_HANDS.points)
+COCO_WHOLEBODY = replace(
+    _COCO,
+    name="coco_wholebody",
+    points=_COCO_BODY + _FACE_70[:68] + TWO_HANDS.points,
+    parts={**_COCO.parts, "body": _COCO_BODY},
+    bones=_COCO.bones + _chains("right_shoulder left_shoulder left_hip right_hip"),
+)
+
 BUILTIN = {
-    layout.name: layout for layout in (HOLISTIC, TWO_HANDS, KINECT_V1, KINECT_V2, OPENPOSE, OPENPOSE_BODY)
+    layout.name: layout
+    for layout in (
+        HOLISTIC,
+        TWO_HANDS,
+        ONE_HAND,
+        KINECT_V1,
+        KINECT_V2,
+        OPENPOSE,
+        OPENPOSE_BODY,
+        COCO_WHOLEBODY,
+    )
 }
+# MediaPipe's parts by its own names, in Holistic's order.
+MEDIAPIPE_PARTS = {"pose": _POSE, "face": _MESH, **_HAND_PARTS}

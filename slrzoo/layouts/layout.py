@@ -13,6 +13,12 @@ HANDS = ("left_hand", "right_hand")
 Names = tuple[str, ...]
 _OTHER_SIDE = {"left": "right", "Left": "Right", "LEFT": "RIGHT"}
 _OTHER_SIDE |= {right: left for left, right in _OTHER_SIDE.items()}
+# OpenPose and COCO-WholeBody number a face of 68 points. These are its outer lips in MediaPipe's mesh.
+_FACE_68 = ("openpose", "coco_wholebody")
+_LIPS_68 = {
+    f"face_{mesh}": f"face_{number}"
+    for number, mesh in enumerate([61, 39, 37, 0, 267, 269, 291, 321, 314, 17, 84, 91], 48)
+} | {"mouth_right": "face_48", "mouth_left": "face_54"}
 
 
 def other_side(name: str) -> str:
@@ -33,6 +39,8 @@ class Layout:
     key_points: Names = ()
     up: str = "-y"
     depth: str = "relative"
+    # Set by a model that was trained to do without any of its points but one hand.
+    partial: bool = field(default=False, compare=False)
 
     def __post_init__(self) -> None:
         repeated = [name for name, count in Counter(self.points).items() if count > 1]
@@ -129,21 +137,40 @@ class Layout:
         subset = self.subset(names)
         return self if len(subset) == len(self) else replace(subset, name=f"part of {self.name}")
 
+    def without_depth(self) -> "Layout":
+        """The layout of a file that has x and y alone."""
+        if self.depth == "none":
+            return self
+        return replace(self, name=f"{self.name} without depth", depth="none")
+
+    @property
+    def _has_face_68(self) -> bool:
+        return self.name.removeprefix("part of ") in _FACE_68
+
     def positions_in(self, source: "Layout") -> list[int] | None:
         """Where each of our points is in `source` (-1 if absent), or None if the two don't map.
 
         One must be a named subset of the other, and the source must have the shoulders and
-        hands, without which a model would answer from nothing.
+        hands, without which a model would answer from nothing. OpenPose and COCO-WholeBody
+        map onto MediaPipe's layouts by the points that they share.
         """
-        ours, theirs = set(self.points), set(source.points)
-        essential = {*self.shoulders, *sum(self.hands, ())}
-        same_axes = (self.up, self.depth) == (source.up, source.depth)
-        if same_axes and (ours <= theirs or essential <= theirs <= ours):
-            return [source.index.get(name, -1) for name in self.points]
+        if self.up != source.up or (self.depth == "metric") != (source.depth == "metric"):
+            return None
+        ours, index = set(self.points), source.index
+        other_face = source._has_face_68 != self._has_face_68
+        if other_face and self._has_face_68:
+            return None
+        if other_face:
+            shared = {name: name for name in ours if not name.startswith("face_")} | _LIPS_68
+            index = {name: index[its] for name, its in shared.items() if its in index and name in ours}
+        theirs, essential = set(index), {*self.shoulders, *sum(self.hands, ())}
+        has_a_hand = any(theirs.issuperset(hand) for hand in self.fingered_hands)
+        if ours <= theirs or (theirs and essential <= theirs <= ours) or (self.partial and has_a_hand):
+            return [index.get(name, -1) for name in self.points]
         return None
 
     def to_dict(self) -> dict[str, Any]:
-        return asdict(self)
+        return {key: value for key, value in asdict(self).items() if value is not False}
 
     @classmethod
     def from_dict(cls, content: Mapping[str, Any]) -> "Layout":
@@ -161,6 +188,7 @@ class Layout:
         if not isinstance(parts := values.get("parts", {}), Mapping):
             raise UserError("`parts` must map each part's name to a list of points.")
         values["parts"] = {part: _names(part, points) for part, points in parts.items()}
+        values["partial"] = values.get("partial") in (True, "true")
         return cls(**values)
 
 
