@@ -19,14 +19,14 @@ FORMAT = 1
 # Every name in the head's graph starts so, but for `embedding` and `probabilities`.
 PREFIX = "gallery/"
 OWN_PROBABILITIES = f"{PREFIX}own_probabilities"
-# Logits are SCALE times the similarity. At UNKNOWN, a clip is as likely to be of no taught sign.
-SCALE, UNKNOWN = 14.0, 0.55
+# Logits are SCALE times the similarity. "None of these" counts as one more of each sign, at UNKNOWN.
+SCALE, UNKNOWN = 11.5, 0.13
 # The best of many examples is nearer by luck, which takes this much off a sign that has very many.
 LUCK = 0.08
 # Taught signs win over the model's own from this similarity, plus so much for each unit of its log-odds.
-LEAST_BAR, HIGHEST_BAR, EVIDENCE, STEEPNESS = 0.35, 0.8, 0.12, 15.0
-# The share of the reference's right answers that taught signs may take.
-MOST_TAKEN = 0.004
+LEAST_BAR, HIGHEST_BAR, EVIDENCE, STEEPNESS = 0.25, 0.8, 0.12, 15.0
+# The share of the reference's right answers that taught signs may take, and a margin for its small size.
+MOST_TAKEN, MARGIN = 0.004, 0.05
 _MOST_DIRECTIONS = 256
 _CERTAIN = 1 - 1e-4
 
@@ -72,25 +72,24 @@ def _sums(vectors: np.ndarray, signs: np.ndarray) -> np.ndarray:
     return sums
 
 
-def whitening(others: np.ndarray, deviations: np.ndarray, freedom: int) -> tuple[np.ndarray, ...]:
-    """A centre and two matrices, such that `(x - centre) @ (I + down @ up)` evens out the directions.
+def whitening(others: np.ndarray, deviations: np.ndarray, freedom: int) -> tuple[np.ndarray, np.ndarray]:
+    """Two matrices, such that `x @ (I + down @ up)` evens out the directions.
 
     It damps those in which `others` vary, and most of all those in which examples deviate from their sign.
     """
     width = others.shape[1]
-    centre = others.sum(0) / (len(others) + 5)
 
     def weighted(rows: np.ndarray, weight: float) -> np.ndarray:
         return rows * np.sqrt(weight * width / max(np.square(rows).sum(), 0.01))
 
     # Each covariance counts for more against the identity, the more clips it rests on.
     rows = [
-        weighted(others - centre, 4 * len(others) / (len(others) + 50)),
+        weighted(others, 4 * len(others) / (len(others) + 50)),
         weighted(deviations, 12 * freedom / (freedom + 128)),
     ]
     _, spreads, directions = np.linalg.svd(np.concatenate(rows), full_matrices=False)
     gains = (1 + spreads[:_MOST_DIRECTIONS] ** 2) ** -0.5 - 1
-    return centre, directions[:_MOST_DIRECTIONS].T * gains, directions[:_MOST_DIRECTIONS]
+    return directions[:_MOST_DIRECTIONS].T * gains, directions[:_MOST_DIRECTIONS]
 
 
 class _Graph:
@@ -126,8 +125,9 @@ def _taught(graph: _Graph, gallery: Gallery, reference: Reference) -> tuple[str,
     names, signs, counts = np.unique(gallery.examples, return_inverse=True, return_counts=True)
     vectors = gallery.embeddings.astype(np.float32)
     means = _sums(vectors, signs) / counts[:, None].astype(np.float32)
-    others = np.concatenate([reference.embeddings, unit(means)])
-    centre, down, up = whitening(others, vectors - means[signs], len(signs) - len(names))
+    seen = np.concatenate([reference.embeddings, means])
+    centre = seen.sum(0) / (len(seen) + 20)
+    down, up = whitening(reference.embeddings - centre, vectors - means[signs], len(signs) - len(names))
     vectors = unit((vectors - centre) + (vectors - centre) @ down @ up)
     means = unit(_sums(vectors, signs))
     # Half an example and half its sign's mean: a rare form is found, and an odd example does little harm.
@@ -146,7 +146,7 @@ def _taught(graph: _Graph, gallery: Gallery, reference: Reference) -> tuple[str,
 
     # Where the taught signs all resemble one another, so does any other sign of that source.
     alike = (np.square(means.sum(0)).sum() - len(means)) / max(len(means) * (len(means) - 1), 1)
-    unknown = UNKNOWN + (1 - UNKNOWN) * max(float(alike), 0) / 2
+    unknown = UNKNOWN + max(float(alike), 0) / 2 + np.log(len(names)) / SCALE
     one_more = np.array([0, 0, 0, 1], np.int64)
     chances = graph("Softmax", graph("Mul", graph("Pad", similarity, one_more, unknown), SCALE))
     columns = {name: column for column, name in enumerate(names[order].tolist())}
@@ -162,13 +162,13 @@ def _bar(scorer: onnx.ModelProto, reference: Reference) -> float:
     """The lowest bar at which the model's own signs keep their right answers."""
     vectors, confidence, right = (values[reference.right >= 0] for values in reference)
     if not len(right):
-        return (2 * LEAST_BAR + HIGHEST_BAR) / 3
+        return (LEAST_BAR + HIGHEST_BAR) / 2
     chances, nearest = open_session(scorer.SerializeToString()).run(None, {"embedding": vectors})
     confidence = confidence.clip(max=_CERTAIN)
     lead = chances.max(1) - chances[np.arange(len(right)), right]
     with np.errstate(divide="ignore"):  # a clip whose own sign leads is never taken
         tipping = np.log(lead / confidence) / STEEPNESS - EVIDENCE * np.log(confidence / (1 - confidence))
-    needed = np.clip(nearest[:, 0] + tipping, LEAST_BAR, HIGHEST_BAR)
+    needed = np.clip(nearest[:, 0] + tipping + MARGIN, LEAST_BAR, HIGHEST_BAR)
     return float(np.quantile(needed, 1 - MOST_TAKEN))
 
 
