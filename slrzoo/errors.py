@@ -7,6 +7,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from types import ModuleType
 
+_LEFT_OUT = {"cv2": "opencv-python", "pyarrow": "pyarrow", "scipy": "scipy"}
 _SYSTEM = (errno.ENOMEM, errno.EMFILE, errno.ENFILE, errno.EIO, errno.ENOSPC, errno.EDQUOT)
 
 
@@ -48,7 +49,26 @@ def environment_failure(source: object, error: BaseException) -> EnvironmentFail
     return EnvironmentFailure(f"{cause} while {source} was read ({type(error).__name__}: {error}). {remedy}")
 
 
-def install_advice(error: BaseException) -> str:
+def _runtime_only() -> bool:
+    from importlib.metadata import distributions
+
+    return any(distributions(name="slrzoo-runtime")) and not any(distributions(name="slrzoo"))
+
+
+def install_advice(error: BaseException, single_library: bool = True) -> str:
+    """What to install after a library failed. `single_library` says that one may be enough."""
+    missing = (error.name or "").partition(".")[0] if isinstance(error, ModuleNotFoundError) else ""
+    if missing and _runtime_only():
+        if single_library and missing in _LEFT_OUT:
+            return f"slrzoo-runtime leaves it out. Run: pip install {_LEFT_OUT[missing]}"
+        return (
+            "This needs the full package, slrzoo, in place of slrzoo-runtime. "
+            "In a clone, run: pip uninstall slrzoo-runtime && pip install ."
+        )
+    if missing == "mediapipe":
+        return "MediaPipe is not made for every platform. Use the batched engine."
+    if re.search(r"lib\S+\.so\S*: cannot open", str(error)):
+        return "On Debian, run: apt-get install libegl1 libgles2 libgl1 libglib2.0-0"
     return "Install slrzoo again, in a new environment."
 
 

@@ -5,11 +5,13 @@ import threading
 import time
 from collections import deque
 from collections.abc import Generator
-from contextlib import closing
+from contextlib import closing, suppress
 from pathlib import Path
 
-import cv2
 import numpy as np
+
+with suppress(ImportError):  # only a camera needs it, but its window hangs if PyAV was loaded first
+    import cv2  # noqa: F401
 
 from slrzoo.errors import UserError, blaming
 from slrzoo.io.video import stream_frames
@@ -25,22 +27,29 @@ def is_camera(source: str) -> bool:
 
 
 def _camera(number: int) -> Frames:
+    """Opened at once, since macOS asks for permission only on the main thread."""
+    import cv2
+
     cv2.utils.logging.setLogLevel(cv2.utils.logging.LOG_LEVEL_SILENT)
     device = cv2.VideoCapture(number)
-    try:
-        found, pixels = device.read()
-        if not found:
-            raise UserError(
-                f"Camera {number} gives no picture. It may be absent, in use or not permitted. "
-                "Give another number, or a video, as `source`."
-            )
-        began = time.perf_counter()
-        while found:
-            yield time.perf_counter() - began, cv2.cvtColor(pixels, cv2.COLOR_BGR2RGB)
+
+    def frames() -> Frames:
+        try:
             found, pixels = device.read()
-        log.warning("Camera %d has stopped.", number)
-    finally:
-        device.release()
+            if not found:
+                raise UserError(
+                    f"Camera {number} gives no picture. It may be absent, in use or not permitted. "
+                    "Give another number, or a video, as `source`."
+                )
+            began = time.perf_counter()
+            while found:
+                yield time.perf_counter() - began, cv2.cvtColor(pixels, cv2.COLOR_BGR2RGB)
+                found, pixels = device.read()
+            log.warning("Camera %d has stopped.", number)
+        finally:
+            device.release()
+
+    return frames()
 
 
 def _file(path: Path, paced: bool) -> Frames:

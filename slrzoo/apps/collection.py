@@ -28,7 +28,7 @@ class Collection:
     def __init__(self, root: Path, label: str, signer: str) -> None:
         self.root, self.label, self.signer = root, plain_name(label), plain_name(signer)
         if not (self.label and self.signer):
-            raise UserError("--label and --signer must not be empty.")
+            raise UserError("`label` and `signer` must not be empty.")
         if root.is_file():
             raise UserError(f"{root} is a file. Give the dataset's folder.")
         if root.exists() and not os.access(root, os.W_OK):

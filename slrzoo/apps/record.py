@@ -61,7 +61,7 @@ class Recorder:
         def filmed(end: float) -> Iterator[Timed]:
             nonlocal frame
             while frame and frame[0] < end:
-                self._show(frame[1], "● Sign now")
+                self._show(frame[1], "Sign now")
                 yield frame
                 frame = next(frames, None)
 

@@ -6,12 +6,19 @@ from contextlib import suppress
 from functools import cache, lru_cache
 from pathlib import Path
 
-import matplotlib
 import numpy as np
-from matplotlib import font_manager
-from matplotlib.backends.backend_agg import FigureCanvasAgg
-from matplotlib.figure import Figure
-from matplotlib.ft2font import FT2Font
+from PIL import Image, ImageDraw, ImageFont
+
+try:
+    import matplotlib
+    from matplotlib import font_manager
+    from matplotlib.backends.backend_agg import FigureCanvasAgg
+    from matplotlib.figure import Figure
+    from matplotlib.ft2font import FT2Font
+
+    _ANY_SCRIPT = True
+except ImportError:  # slrzoo-runtime leaves it out
+    _ANY_SCRIPT = False
 
 log = logging.getLogger(__name__)
 _SHIPPED = "DejaVu Sans"
@@ -44,9 +51,15 @@ def _family(letter: str) -> str | None:
     return None
 
 
-@lru_cache(maxsize=256)
-def ink(text: str, height: int) -> np.ndarray:
-    """`[height, width]` from 0 to 1, as wide as the text."""
+def _plain(text: str, height: int) -> np.ndarray:
+    if not text.replace("…", "").isascii():
+        log.warning("To draw '%s', run: pip install matplotlib", text)
+    image = Image.new("L", ((len(text) + 1) * height, height))
+    ImageDraw.Draw(image).text((0, 0.7 * height), text, 255, ImageFont.load_default(0.6 * height), "ls")
+    return np.asarray(image)
+
+
+def _shaped(text: str, height: int) -> np.ndarray:
     families = [_family(letter) for letter in sorted(set(text)) if letter.isprintable()]
     if None in families:
         log.warning("No installed font can draw '%s'. On Debian: apt-get install fonts-noto-core", text)
@@ -56,7 +69,13 @@ def ink(text: str, height: int) -> np.ndarray:
     canvas = FigureCanvasAgg(figure)
     with warnings.catch_warnings(action="ignore"):  # it has just been said in plain words
         canvas.draw()
-    values = np.asarray(canvas.buffer_rgba())[..., 0] / np.float32(255)
+    return np.asarray(canvas.buffer_rgba())[..., 0]
+
+
+@lru_cache(maxsize=256)
+def ink(text: str, height: int) -> np.ndarray:
+    """`[height, width]` from 0 to 1, as wide as the text."""
+    values = (_shaped if _ANY_SCRIPT else _plain)(text, height) / np.float32(255)
     return values[:, : np.flatnonzero(values.any(0)).max(initial=0) + 1]
 
 

@@ -10,7 +10,7 @@ from collections.abc import Sequence
 
 from slrzoo import __version__
 from slrzoo.cli.naming import OptionNames
-from slrzoo.errors import EnvironmentFailure, UserError
+from slrzoo.errors import EnvironmentFailure, UserError, install_advice
 from slrzoo.user_code import import_user_code
 from slrzoo.workers import collect_less_often
 
@@ -33,6 +33,7 @@ COMMANDS = {
     "inspect": "Show what is in a dataset and what is wrong with it, or draw one clip.",
     "list": "Show the presets and the pretrained models.",
 }
+_RUNTIME_COMMANDS = ("predict", "live", "teach", "transcribe", "serve", "extract", "record")
 
 
 def _after_imports(command: argparse.ArgumentParser, argv: Sequence[str]) -> list[str]:
@@ -61,6 +62,18 @@ def _command(argv: Sequence[str]) -> str:
     return parser.parse_args(argv[:1] or ["--help"]).command
 
 
+def _run(name: str, parser: argparse.ArgumentParser, argv: Sequence[str]) -> int:
+    if name in ("live", "record"):
+        importlib.import_module("slrzoo.apps.window")  # OpenCV's window hangs if PyAV was loaded first
+    rest = _after_imports(parser, argv)
+    try:
+        return importlib.import_module(f"slrzoo.cli.{name}").run(parser, rest) or 0
+    except ImportError as error:
+        raise EnvironmentFailure(f"{error}. {install_advice(error, name in _RUNTIME_COMMANDS)}") from error
+    except MemoryError as error:
+        raise EnvironmentFailure(f"Memory ran out ({error}). Close other programs.") from error
+
+
 def main(argv: Sequence[str] | None = None) -> int:
     """Results go to stdout and notes to stderr. A user's mistake gives exit status 2."""
     if argv is None:
@@ -78,8 +91,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     )  # DDP: one voice
     log.propagate = False
     try:
-        rest = _after_imports(parser, argv[1:])
-        return importlib.import_module(f"slrzoo.cli.{name}").run(parser, rest) or 0
+        return _run(name, parser, argv[1:])
     except BrokenPipeError:  # as in `slrzoo predict ... | head`
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 141

@@ -57,11 +57,11 @@ def run(parser: ArgumentParser, argv: list[str]) -> int:
     from dataclasses import replace
 
     from slrzoo.extract.landmarks import LandmarkReader
+    from slrzoo.extract.manifest import MANIFEST, write_manifest
     from slrzoo.extract.output import output_names, reserve, write_clips
     from slrzoo.extract.recipes import with_engine
     from slrzoo.io.clip import Source
     from slrzoo.io.discovery import clips_at
-    from slrzoo.io.tables import write_frame
 
     if data := _as_dataset(args.inputs, settings):
         reader, sources, paths = data.reader, data.sources, data.listed["path"].tolist()
@@ -78,7 +78,7 @@ def run(parser: ArgumentParser, argv: list[str]) -> int:
         raise UserError(f"The stream {args.stream} needs --format npz.")
     stream = options.stream_recipe(args.stream, settings)
     names = output_names(paths, args.format)
-    reserve(args.out, args.inputs, names + ["manifest.csv"] * bool(data))
+    reserve(args.out, args.inputs, names + [MANIFEST] * bool(data))
     failures = []
     for failure in write_clips(
         replace(reader, recipe=recipe, executor=options.executor(args)), sources, args.out, names, stream
@@ -92,6 +92,6 @@ def run(parser: ArgumentParser, argv: list[str]) -> int:
         # Clips that failed stay listed, so that a later score still counts them as left out.
         table = data.listed.assign(path=names).drop(columns=["start", "end"])
         table = table.loc[:, (table != "").any()]
-        write_frame(args.out / "manifest.csv", table)
+        write_manifest(args.out, list(table.columns), table.astype(str).to_numpy().tolist())
     print(f"Wrote {written} of {len(sources)} clips{' and manifest.csv' * bool(data)} to {args.out}.")
     return 0

@@ -7,7 +7,7 @@ from typing import Any
 import cv2
 import numpy as np
 
-from slrzoo.extract.recipes import RAFT_WEIGHTS, Recipe
+from slrzoo.extract.recipes import RAFT_WEIGHTS, CropRecipe
 from slrzoo.io.clip import Clip, Source
 from slrzoo.io.video import frames_at
 
@@ -61,7 +61,7 @@ def _raft(sha256: str) -> Any:
     return net.requires_grad_(False).eval()
 
 
-def _flow(before: np.ndarray, after: np.ndarray, recipe: Recipe) -> np.ndarray:
+def _flow(before: np.ndarray, after: np.ndarray, recipe: CropRecipe) -> np.ndarray:
     if recipe["method"] == "dis":
         return dis_flow(cv2.cvtColor(before, cv2.COLOR_RGB2GRAY), cv2.cvtColor(after, cv2.COLOR_RGB2GRAY))
     import torch
@@ -70,7 +70,7 @@ def _flow(before: np.ndarray, after: np.ndarray, recipe: Recipe) -> np.ndarray:
     return _raft(recipe["weights"])(*pair)[-1][0].permute(1, 2, 0).numpy()
 
 
-def derive(source: Source, clip: Clip, recipe: Recipe) -> np.ndarray:
+def derive(source: Source, clip: Clip, recipe: CropRecipe) -> np.ndarray:
     assert clip.times is not None
     chosen, size = signing_frames(clip, recipe["frames"]), recipe["size"]
     if recipe["channels"] == 3:

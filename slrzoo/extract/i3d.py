@@ -9,7 +9,7 @@ import numpy as np
 import torch
 
 from slrzoo.devices import default_device
-from slrzoo.extract.recipes import Recipe
+from slrzoo.extract.recipes import FrozenRecipe
 from slrzoo.extract.weights import i3d_net
 from slrzoo.nn.encoders.frozen_i3d import FrozenI3D
 
@@ -17,7 +17,7 @@ from slrzoo.nn.encoders.frozen_i3d import FrozenI3D
 _BATCH = {"cpu": 1, "cuda": 16}
 
 
-def frozen_net(recipe: Recipe) -> FrozenI3D:
+def frozen_net(recipe: FrozenRecipe) -> FrozenI3D:
     return FrozenI3D(i3d_net(recipe["weights"], recipe["video"]["channels"]), recipe["video"]["frames"])
 
 
@@ -27,7 +27,7 @@ def _ready(recipe: str, device: str) -> FrozenI3D:
     return frozen_net(json.loads(recipe)).to(device, precision, memory_format=torch.channels_last)  # type: ignore[call-overload]
 
 
-def encode(videos: Iterable[np.ndarray], recipe: Recipe) -> Iterator[np.ndarray]:
+def encode(videos: Iterable[np.ndarray], recipe: FrozenRecipe) -> Iterator[np.ndarray]:
     """Each video's features in turn, on a GPU if there is one."""
     device, videos = default_device(), iter(videos)
     while batch := list(islice(videos, _BATCH[device])):

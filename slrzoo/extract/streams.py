@@ -13,7 +13,14 @@ import numpy as np
 from slrzoo.errors import ClipError, UserError, blaming, require_range, unknown
 from slrzoo.extract.cache import landmark_entries
 from slrzoo.extract.landmarks import LandmarkReader
-from slrzoo.extract.recipes import RAFT_WEIGHTS, Recipe, complete
+from slrzoo.extract.recipes import (
+    RAFT_WEIGHTS,
+    CropRecipe,
+    FrozenRecipe,
+    HandShapeRecipe,
+    StreamRecipe,
+    complete,
+)
 from slrzoo.io.clip import Clip, Source, check_bytes
 from slrzoo.io.discovery import is_video
 from slrzoo.io.files import atomic, cache_folder, digest, suffix
@@ -38,36 +45,38 @@ def streams_among(inputs: Iterable[str]) -> list[str]:
     return [name for name in inputs if name in VERSIONS]
 
 
-def new_recipe(name: str, settings: Mapping[str, Any]) -> Recipe:
-    """The recipe that a model's settings ask for. Where they are silent, the defaults hold."""
-    if name not in VERSIONS:
-        raise unknown("stream", name, ["landmarks", *VERSIONS])
-    recipe: Recipe = {"version": VERSIONS[name]}
-    if name in FROZEN:
-        video = new_recipe(FROZEN[name], settings)
-        return recipe | {
-            "video": video,
-            "weights": _extractor("weights").choose(settings.get("weights", "imagenet")),
-        }
-    if name == "hand_shape":
-        require_range("`model.occlusion`", occlusion := settings.get("occlusion", 0.5), 0, 1)
-        return recipe | {"segmentation": settings.get("segmentation", "landmarks"), "occlusion": occlusion}
+def _crop_recipe(name: str, settings: Mapping[str, Any]) -> CropRecipe:
     frames, size = settings.get("video_frames", 8), settings.get("video_size", 224)
     require_range("`model.video_frames`", frames, 2, 128)
     require_range("`model.video_size`", size, 32, 512)
     if frames % 2:
-        raise UserError(f"I3D halves the frames, so --model.video_frames must be even, not {frames}.")
-    recipe |= {"frames": frames, "size": size, "channels": 3 if name == "rgb" else 2}
+        raise UserError(f"I3D halves the frames, so `model.video_frames` must be even, not {frames}.")
+    recipe = CropRecipe(version=VERSIONS[name], frames=frames, size=size, channels=3 if name == "rgb" else 2)
     if name == "flow":
         recipe["method"] = settings.get("flow", "dis")
     if recipe.get("method") == "raft":
         if size % 8 or size < 128:
-            raise UserError(f"RAFT needs a --model.video_size of 128 or more in steps of 8, not {size}.")
+            raise UserError(f"RAFT needs a `model.video_size` of 128 or more in steps of 8, not {size}.")
         recipe["weights"] = RAFT_WEIGHTS.chosen_hash()
     return recipe
 
 
-def stream_arrays(name: str, values: np.ndarray, recipe: Recipe) -> dict[str, Any]:
+def new_recipe(name: str, settings: Mapping[str, Any]) -> StreamRecipe:
+    """The recipe that a model's settings ask for. Where they are silent, the defaults hold."""
+    if name not in VERSIONS:
+        raise unknown("stream", name, ["landmarks", *VERSIONS])
+    if name in FROZEN:
+        video = _crop_recipe(FROZEN[name], settings)
+        weights = _extractor("weights").choose(settings.get("weights", "imagenet"))
+        return FrozenRecipe(version=VERSIONS[name], video=video, weights=weights)
+    if name == "hand_shape":
+        require_range("`model.occlusion`", occlusion := settings.get("occlusion", 0.5), 0, 1)
+        segmentation = settings.get("segmentation", "landmarks")
+        return HandShapeRecipe(version=VERSIONS[name], segmentation=segmentation, occlusion=occlusion)
+    return _crop_recipe(name, settings)
+
+
+def stream_arrays(name: str, values: np.ndarray, recipe: StreamRecipe) -> dict[str, Any]:
     """A stream as an `.npz` file holds it."""
     return {name: values, f"{name}_recipe": json.dumps(recipe, sort_keys=True)}
 
@@ -102,13 +111,13 @@ def stream_batch(name: str, clips: Sequence[np.ndarray]) -> dict[str, np.ndarray
 
 class _Job(NamedTuple):
     name: str
-    recipe: Recipe
+    recipe: StreamRecipe
     source: Source
     landmarks: Path
     entry: Path | None
 
 
-def _write(entry: Path, name: str, values: np.ndarray, recipe: Recipe) -> None:
+def _write(entry: Path, name: str, values: np.ndarray, recipe: StreamRecipe) -> None:
     with atomic(entry) as partial:
         np.savez_compressed(partial, **stream_arrays(name, values, recipe))
 
@@ -130,10 +139,12 @@ def _derive(job: _Job) -> np.ndarray | ClipError | None:
     return None
 
 
-def _make(jobs: dict[Path, _Job], name: str, recipe: Recipe, executor: Executor) -> dict[Path, ClipError]:
+def _make(
+    jobs: dict[Path, _Job], name: str, recipe: StreamRecipe, executor: Executor
+) -> dict[Path, ClipError]:
     """Write each entry, and say why where one could not be."""
     failures, waiting = {}, []
-    video = recipe.get("video", recipe)
+    video: Any = recipe.get("video", recipe)
     if video.get("method") == "raft":
         RAFT_WEIGHTS.fetch(video["weights"])  # here, where the download can be announced
 
@@ -157,7 +168,7 @@ def _make(jobs: dict[Path, _Job], name: str, recipe: Recipe, executor: Executor)
     return failures
 
 
-def _stored(source: Source, name: str, recipe: Recipe) -> Path | ClipError:
+def _stored(source: Source, name: str, recipe: StreamRecipe) -> Path | ClipError:
     """A landmark file that `slrzoo extract --stream` wrote serves in place of its video."""
     if suffix(source.path) == ".npz" and source[1:] == (None, None):
         with blaming(source.path), np.load(source.path) as content:
@@ -170,7 +181,7 @@ def _stored(source: Source, name: str, recipe: Recipe) -> Path | ClipError:
 
 
 def stream_files(
-    name: str, recipes: Mapping[str, Recipe], sources: Sequence[Source], executor: Executor
+    name: str, recipes: Mapping[str, Any], sources: Sequence[Source], executor: Executor
 ) -> list[Path | ClipError]:
     """For each source, the file that holds its stream, or why it has none. What is lacking is extracted."""
     recipe = recipes[name]
@@ -198,7 +209,7 @@ def stream_files(
 
 
 def clips_with_streams(
-    reader: LandmarkReader, sources: Sequence[Source], streams: Mapping[str, Recipe]
+    reader: LandmarkReader, sources: Sequence[Source], streams: Mapping[str, StreamRecipe]
 ) -> Iterator[tuple[Clip, dict[str, Path]] | ClipError]:
     """Each source's landmarks with the file of each stream, or why it lacks one of them."""
     recipes = {"landmarks": reader.recipe, **streams}

@@ -1,7 +1,6 @@
 """Pretrained weights for I3D. A recipe knows them by their hash, and names no local path."""
 
 import logging
-import os
 from pathlib import Path
 from typing import Any
 
@@ -9,8 +8,8 @@ import safetensors.torch
 import torch
 
 from slrzoo.errors import UserError
-from slrzoo.extract.recipes import Recipe
-from slrzoo.io.downloads import Download, keep
+from slrzoo.extract.recipes import I3DWeights
+from slrzoo.io.downloads import Download, hub_file, keep
 from slrzoo.io.files import file_hash
 from slrzoo.nn.encoders.i3d import I3DNet, architecture
 
@@ -37,39 +36,29 @@ def read_state(path: Path) -> dict[str, Any]:
         raise UserError(f"it is damaged or holds more than tensors ({type(error).__name__})") from error
 
 
-def _from_hub(name: str) -> Path:
-    os.environ["HF_HUB_DISABLE_TELEMETRY"] = "1"  # read when the library loads
-    from huggingface_hub import hf_hub_download
-
-    log.warning("Fetching %s from huggingface.co", name)
-    try:
-        return Path(hf_hub_download(name, "model.safetensors"))
-    except Exception as error:  # the client's errors share no narrower base
-        raise UserError(f"The weights {name} could not be fetched ({error}). Give a local file.") from error
-
-
-def choose(name: str) -> Recipe:
+def choose(name: str) -> I3DWeights:
     """What a recipe says of `imagenet`, `timm/NAME` or a file. The cache keeps a copy."""
     if name == "imagenet":
         path = IMAGENET.fetch(IMAGENET.chosen_hash())
     elif name == "kinetics":
         raise UserError(
             f"The Kinetics weights have no published hash to check a download by. Fetch {KINETICS_URL} "
-            "yourself, and give its path as --model.weights."
+            "yourself, and give its path as `model.weights`."
         )
     elif not (path := Path(name).expanduser()).is_file():
         if not name.startswith("timm/"):
             raise UserError(f"The weights {name} do not exist. Give imagenet, timm/NAME or a file.")
-        path = _from_hub(name)
+        log.warning("Fetching %s from huggingface.co", name)
+        path = hub_file(f"hf://{name}/model.safetensors")
     try:
         shape = architecture(read_state(path))
     except UserError as error:
         raise UserError(f"The weights {name} cannot be used: {error}.") from None
     keep(path)
-    return {"sha256": file_hash(path), **shape}
+    return {"sha256": file_hash(path), "depth": shape["depth"], "inflated": shape["inflated"]}
 
 
-def i3d_net(weights: Recipe, channels: int, pretrained: bool = True) -> I3DNet:
+def i3d_net(weights: I3DWeights, channels: int, pretrained: bool = True) -> I3DNet:
     """Without `pretrained`, the caller brings the weights."""
     net = I3DNet(channels, weights["depth"], weights["inflated"])
     if pretrained:

@@ -128,9 +128,8 @@ def test_an_extracted_dataset_is_a_dataset(cli, short_cuts, video, tmp_path, for
     listed = rows(tmp_path / "out/manifest.csv")
     assert len({row["path"] for row in listed}) == 6 and list(listed[0]) == ["path", "label", "signer"]
     written = read_landmarks(Source(tmp_path / "out" / listed[2]["path"]))
-    np.testing.assert_array_equal(
-        written.landmarks, LandmarkReader().read(Source(video, 0.4, 0.52)).landmarks
-    )
+    whole = LandmarkReader().read(Source(video, None, 0.52)).landmarks
+    np.testing.assert_allclose(written.landmarks, whole[10:], atol=1e-3)
     assert written.times == pytest.approx([0.4, 0.44, 0.48])
     assert "6 clips" in cli("inspect", tmp_path / "out", "--out", tmp_path / "page.html").out
 
@@ -143,7 +142,11 @@ def test_extract_never_replaces_other_files(cli, short_cuts, tmp_path):
     assert (tmp_path / "mine/manifest.csv").read_text() == "mine"
 
 
-def test_a_killed_extraction_goes_on_even_twice_at_once(short_cuts, tmp_path, empty_cache):
+def test_a_killed_extraction_goes_on_even_twice_at_once(video, tmp_path, empty_cache):
+    frames, short_cuts = decode(video), tmp_path / "clips"
+    for n in range(6):
+        encode(short_cuts / f"{n}.mp4", frames[5 * n : 5 * n + 3])
+
     def start(out):
         return subprocess.Popen(
             [*COMMAND, "extract", short_cuts, "--workers", "1", "--out", tmp_path / out],

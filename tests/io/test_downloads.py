@@ -1,12 +1,13 @@
 import functools
 import hashlib
 import http.server
+import os
 import threading
 
 import pytest
 
 from slrzoo import UserError
-from slrzoo.io.downloads import Download
+from slrzoo.io.downloads import Download, download_wheel
 
 HASH = hashlib.sha256(b"weights").hexdigest()
 
@@ -44,3 +45,12 @@ def test_a_local_file_replaces_the_download(site, tmp_path, monkeypatch):
     assert download.fetch(download.chosen_hash()).read_bytes() == b"other"
     with pytest.raises(UserError, match="trained with the bundle whose SHA-256 is 000"):
         download.fetch("0" * 64)
+
+
+def test_pips_cause_is_shown_whole(site, tmp_path, monkeypatch):
+    for name in [name for name in os.environ if name.startswith("PIP_")]:
+        monkeypatch.delenv(name)
+    monkeypatch.setenv("PIP_CONFIG_FILE", os.devnull)
+    monkeypatch.setenv("UV_DEFAULT_INDEX", site("simple").url)
+    with pytest.raises(UserError, match=r"(?s)Could not find a version.*No matching distribution.*MY_WHEEL"):
+        download_wheel("networks==1", tmp_path, "MY_WHEEL")

@@ -6,6 +6,7 @@ import pytest
 from PIL import Image
 
 from slrzoo import UserError
+from slrzoo.errors import EnvironmentFailure, blaming
 from slrzoo.io import video
 from slrzoo.io.clip import Source
 from slrzoo.io.video import read_frames
@@ -88,21 +89,22 @@ def test_large_frames_are_streamed_and_scaled(tmp_path):
     assert peak < 4 * 720 * 1280 * 3
 
 
-def test_limits_refuse_before_the_first_frame(tmp_path, monkeypatch):
-    path = encode(tmp_path / "long.mp4", numbered(1, 16, 16) * 5001)
+@pytest.mark.parametrize("name", ["long.mp4", "long.mkv", "long.ts"])
+def test_limits_refuse_before_the_first_frame(tmp_path, monkeypatch, name):
+    path = encode(tmp_path / name, numbered(1, 16, 16) * 5001)
     with pytest.raises(UserError, match="limit of 5,000 frames"):
         next(read_frames(Source(path)))
     assert len(numbers(Source(path, 100, 101))) == 25
     monkeypatch.setattr(video, "MAX_PIXELS", 100)
     with pytest.raises(UserError, match="16 x 16"):
-        next(read_frames(Source(path)))
+        next(read_frames(Source(path, 0, 1)))
 
 
 def test_a_download_that_stopped_halfway_is_refused(tmp_path):
     noise = list(np.random.default_rng(0).integers(0, 255, (50, 48, 64, 3), np.uint8))
     path = encode(tmp_path / "a.mp4", noise, options={"movflags": "faststart"})
     path.write_bytes(path.read_bytes()[: path.stat().st_size // 2])
-    with pytest.raises((UserError, av.FFmpegError)):
+    with pytest.raises(UserError, match="cut short"):
         numbers(Source(path))
 
 
@@ -111,3 +113,81 @@ def test_a_playlist_cannot_pose_as_a_video(tmp_path):
     (tmp_path / "a.mp4").write_text("ffconcat version 1.0\nfile other.mp4\n")
     with pytest.raises(UserError, match="not a video"):
         numbers(Source(tmp_path / "a.mp4"))
+
+
+def noisy(count):
+    """Numbered frames with enough detail to fill many packets."""
+    grain = np.random.default_rng(0).integers(0, 6, (count, 96, 128, 1), np.uint8)
+    return [frame + own for frame, own in zip(numbered(count, 96, 128), grain, strict=True)]
+
+
+@pytest.mark.parametrize(
+    ("name", "codec"),
+    [
+        ("a.mpg", "mpeg2video"),
+        ("a.mpeg", "mpeg1video"),
+        ("a.ts", "mpeg2video"),
+        ("b.ts", "mpeg4"),
+        ("a.MTS", "libx264"),
+        ("a.flv", "flv"),
+        ("b.flv", "libx264"),
+        ("a.swf", "flv"),
+        ("a.ogv", "libvpx"),
+        ("a.wmv", "wmv2"),
+        ("a.mkv", "libx264"),
+        ("a.avi", "libx264"),
+        ("a.mxf", "mpeg2video"),
+        ("a.y4m", "wrapped_avframe"),
+    ],
+)
+def test_a_cut_is_that_part_of_the_whole(tmp_path, name, codec):
+    path = encode(tmp_path / name, noisy(120), codec=codec)
+    whole = list(read_frames(Source(path)))
+    np.testing.assert_allclose([frame.time for frame in whole], np.arange(120) / 25, atol=1e-3)
+    for first in (1, 13, 24, 40, 77, 110):
+        cut = list(read_frames(Source(path, first / 25, (first + 10) / 25)))
+        np.testing.assert_array_equal([f.pixels for f in cut], [f.pixels for f in whole[first : first + 10]])
+
+
+@pytest.mark.parametrize(
+    ("name", "codec", "kept"),
+    [("a.mkv", "libx264", 0.5), ("a.mkv", "mjpeg", 0.93), ("a.webm", "libvpx", 0.7), ("a.flv", "flv", 0.5)],
+)
+def test_a_truncated_file_is_refused(tmp_path, name, codec, kept):
+    noise = list(np.random.default_rng(0).integers(0, 255, (50, 48, 64, 3), np.uint8))
+    path = encode(tmp_path / name, noise, codec=codec)
+    path.write_bytes(path.read_bytes()[: int(path.stat().st_size * kept)])
+    with pytest.raises(UserError, match="cut short"):
+        numbers(Source(path))
+
+
+def test_sound_that_outlasts_the_picture_and_a_foreign_title_are_no_damage(tmp_path):
+    with av.open(str(path := tmp_path / "a.mkv"), "w") as container:
+        container.metadata["title"] = "####"
+        picture, sound = container.add_stream("mjpeg", 25), container.add_stream("pcm_s16le", 8000)
+        picture.width, picture.height, picture.pix_fmt = 64, 48, "yuvj420p"
+        for pixels in numbered(5):
+            container.mux(picture.encode(av.VideoFrame.from_ndarray(pixels, "rgb24")))
+        silence = av.AudioFrame.from_ndarray(np.zeros((1, 16000), np.int16), "s16", "mono")
+        silence.sample_rate, silence.pts = 8000, 0
+        container.mux([*picture.encode(), *sound.encode(silence), *sound.encode()])
+    path.write_bytes(path.read_bytes().replace(b"####", "знак".encode("cp1251")))
+    assert len(numbers(Source(path))) == 5
+
+
+def test_a_photo_is_one_upright_frame(tmp_path):
+    (exif := Image.Exif())[0x0112] = 6  # stored a quarter turn anticlockwise
+    Image.fromarray(np.rot90(scene())).save(tmp_path / "a.JPG", exif=exif)
+    (frame,) = read_frames(Source(tmp_path / "a.JPG"))
+    assert (frame.time, frame.size) == (0, (64, 48))
+    assert np.abs(frame.pixels.astype(int) - scene()).mean() < 8
+
+
+def test_a_broken_decoder_is_no_fault_of_the_clip(tmp_path, monkeypatch):
+    def broken(*args, **options):
+        raise TypeError("an integer is required")
+
+    path = encode(tmp_path / "a.mp4", numbered(2))
+    monkeypatch.setattr(av, "open", broken)
+    with pytest.raises(EnvironmentFailure, match=r"A library failed.*an integer is required"), blaming(path):
+        numbers(Source(path))

@@ -14,7 +14,7 @@ from slrzoo.extract.hand_shape.region import Region
 from slrzoo.extract.hand_shape.segmentation import SignerSkin, skin_mask
 from slrzoo.extract.hand_shape.shape import hull, shape_values
 from slrzoo.extract.hand_shape.tracking import KeypointTracker, NearestTracker, Slots
-from slrzoo.extract.recipes import Recipe
+from slrzoo.extract.recipes import HandShapeRecipe
 from slrzoo.io.clip import Clip, Source
 from slrzoo.io.video import frames_at
 from slrzoo.layouts.hand_columns import DETECTORS, FINGERTIPS, SLOTS
@@ -36,7 +36,7 @@ class Analysis(NamedTuple):
 class HandAnalyser:
     """Follows one clip, whose frames are `height` pixels high."""
 
-    def __init__(self, clip: Clip, height: int, recipe: Recipe) -> None:
+    def __init__(self, clip: Clip, height: int, recipe: HandShapeRecipe) -> None:
         self.layout, self.segmentation = clip.own_layout(), recipe["segmentation"]
         self.skin = SignerSkin(self.layout)
         self.occlusion = Occlusion(recipe["occlusion"]) if recipe["occlusion"] else None
@@ -80,7 +80,7 @@ class HandAnalyser:
         )
 
 
-def analyse(source: Source, clip: Clip, recipe: Recipe) -> Iterator[tuple[np.ndarray, Analysis]]:
+def analyse(source: Source, clip: Clip, recipe: HandShapeRecipe) -> Iterator[tuple[np.ndarray, Analysis]]:
     """Each frame's pixels, with their analysis."""
     assert clip.times is not None
     analyser = None
@@ -89,5 +89,5 @@ def analyse(source: Source, clip: Clip, recipe: Recipe) -> Iterator[tuple[np.nda
         yield frame.pixels, analyser(frame.pixels, landmarks)
 
 
-def derive(source: Source, clip: Clip, recipe: Recipe) -> np.ndarray:
+def derive(source: Source, clip: Clip, recipe: HandShapeRecipe) -> np.ndarray:
     return np.stack([analysis.values for _, analysis in analyse(source, clip, recipe)])
