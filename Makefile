@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 RUN := runs/quickstart-$(shell date +%Y%m%d-%H%M%S)
 
-.PHONY: install quickstart test lint
+.PHONY: install quickstart test lint wheels
 
 install: .venv/.installed
 
@@ -28,6 +28,11 @@ quickstart: install
 
 test: install .venv/networks .venv/web
 	$(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist loadgroup
+
+# setuptools would pack whatever an earlier build left behind.
+wheels:
+	rm -rf build runtime/build dist/slrzoo*.whl
+	$(PYTHON) -m pip wheel --quiet --no-deps --wheel-dir dist . ./runtime
 
 lint: install
 	$(BIN)/ruff check .
