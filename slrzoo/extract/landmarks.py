@@ -4,15 +4,18 @@ import random
 from collections import Counter
 from collections.abc import Generator, Iterator, Sequence
 from contextlib import closing
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from pathlib import Path
+
+import numpy as np
 
 from slrzoo.errors import ClipError, UserError, blaming
 from slrzoo.extract.recipes import Recipe, complete
-from slrzoo.io.aspect import Aspect
-from slrzoo.io.clip import Clip, Source
+from slrzoo.io.aspect import Aspect, in_proportion, stretch_of, turn_of
+from slrzoo.io.clip import Clip, Source, check_frames
 from slrzoo.io.discovery import is_video
-from slrzoo.io.landmarks import read_landmarks
+from slrzoo.io.landmarks import opened, read_each
+from slrzoo.io.recording import Request
 from slrzoo.layouts import HOLISTIC, Layout
 from slrzoo.workers import Executor, LocalExecutor
 
@@ -21,7 +24,8 @@ from slrzoo.workers import Executor, LocalExecutor
 class LandmarkReader:
     """Reads landmark files, and extracts videos by `recipe`.
 
-    With no `layout`, each clip keeps its own. `aspect` is width / height for files with no frame size.
+    With no `layout`, each clip keeps its own. `aspect` is width / height for files with no frame size, or
+    `auto` to estimate it. With None, coordinates are neither stretched nor turned upright.
     """
 
     layout: Layout | None = None
@@ -29,8 +33,14 @@ class LandmarkReader:
     recipe: Recipe = field(default_factory=dict)
     executor: Executor = field(default=LocalExecutor(), repr=False)
 
+    def _corrections(self, clip: Clip) -> tuple[float | None, np.ndarray | None]:
+        return stretch_of(clip, self.aspect), None if self.aspect is None else turn_of(clip)
+
     def conform(self, clip: Clip) -> Clip:
-        clip = clip.in_layout(self.layout or clip.own_layout()).with_aspect(self.aspect)
+        check_frames(len(clip.landmarks))
+        # Before the mapping, which may drop the body that tells most.
+        clip = clip.in_layout(clip.own_layout(self.layout))
+        clip = in_proportion(clip, *self._corrections(clip)).in_layout(self.layout or clip.own_layout())
         if not clip.present.any():
             raise UserError("no signer was found in it")
         return clip
@@ -43,8 +53,18 @@ class LandmarkReader:
 
     def pieces(self, path: str | Path) -> Iterator[Clip]:
         """A landmark file of any length, as consecutive clips with `times` from the recording's start."""
-        clip = self.read(Source(path))
-        yield replace(clip, times=clip.seconds)
+        source, stretch, turn, seen = Source(path), None, None, False
+        with (
+            blaming(path),
+            opened(Path(source.file), Request(self.layout, source.item is not None)) as recording,
+        ):
+            for piece in recording.pieces(source.item):
+                piece = piece.in_layout(piece.own_layout(self.layout))
+                if stretch is None or not seen:  # the first piece that tells decides for all
+                    (stretch, turn), seen = self._corrections(piece), piece.present.any()
+                piece = in_proportion(piece, stretch, turn).in_layout(self.layout or piece.own_layout())
+                piece.frame_size = piece.frame_size or (720, 720)
+                yield piece
 
     def _videos(self, sources: Sequence[Source]) -> Generator[Clip | ClipError, None, None]:
         if self.layout and self.layout.positions_in(HOLISTIC) is None:
@@ -58,28 +78,45 @@ class LandmarkReader:
     def read_all(self, sources: Sequence[Source]) -> Iterator[Clip | ClipError]:
         """Each source's clip, or why it has none, in order."""
         filmed = [is_video(source.path) for source in sources]
-        with closing(self._videos([s for s, video in zip(sources, filmed, strict=True) if video])) as videos:
+        files = read_each([s for s, video in zip(sources, filmed, strict=True) if not video], self.layout)
+        videos = self._videos([s for s, video in zip(sources, filmed, strict=True) if video])
+        with closing(files), closing(videos):
             for source, video in zip(sources, filmed, strict=True):
-                clip = next(videos) if video else None
+                clip = next(videos if video else files)
                 try:
                     with blaming(source.path):
                         if not isinstance(clip, ClipError):
-                            clip = self.conform(clip or read_landmarks(source, self.layout))
+                            _check_end(source, clip)
+                            clip = self.conform(clip)
                 except ClipError as error:
                     clip = error
                 yield clip
+
+
+def _check_end(source: Source, clip: Clip) -> None:
+    """A cut in milliseconds or frames would otherwise give the whole clip."""
+    if source.end and source.end > 5 * (last := float(clip.seconds[-1])) + 2:
+        raise UserError(
+            f"its end {source.end:g} lies far past its last frame, at {last:.1f} s; times are seconds, "
+            "or milliseconds in columns called start_ms and end_ms"
+        )
 
 
 def usual_layout(files: Sequence[Source]) -> Layout:
     """The layout of these landmark files. A sample votes, so that one stray file does not decide."""
     votes: Counter[Layout] = Counter()
     error = None
-    for clip in LandmarkReader().read_all(random.Random(0).sample(files, len(files))):
-        if isinstance(clip, ClipError):
-            error = error or clip
-        else:
-            votes[clip.own_layout()] += 1
-        if votes.total() == 9:
+    shuffled = random.Random(0).sample(files, len(files))
+    # A few at a time, since all the clips that are asked of one file are read together.
+    for first in range(0, len(files), 64):
+        for clip in LandmarkReader().read_all(shuffled[first : first + 64]):
+            if isinstance(clip, ClipError):
+                error = error or clip
+            else:
+                votes[clip.own_layout()] += 1
+            if votes.total() == 9:
+                return votes.most_common(1)[0][0]
+        if not votes and len({source.file for source in files}) == 1:
             break
     if not votes:
         raise UserError(f"No clip can be used. {error}.")

@@ -37,9 +37,11 @@ class Source(NamedTuple):
         return int(match[2]) if (match := _ITEM.fullmatch(str(self.path))) else None
 
 
-def check_frames(count: float) -> None:
-    if count > MAX_FRAMES:
-        raise UserError(f"it has more than the limit of {MAX_FRAMES:,} frames; cut it to one sign")
+def check_frames(count: float, most: int | None = None) -> None:
+    """`most` is the limit of a recording; by default, that of a clip holds."""
+    if count > (most or MAX_FRAMES):
+        remedy = "split it" if most else "cut it to one sign"
+        raise UserError(f"it has more than the limit of {most or MAX_FRAMES:,} frames; {remedy}")
 
 
 def check_bytes(size: int) -> None:
@@ -47,7 +49,7 @@ def check_bytes(size: int) -> None:
         raise UserError(f"it holds more than the limit of {MAX_BYTES // 2**20} MB for one clip's landmarks")
 
 
-def even_frames(times: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def even_frames(times: np.ndarray, most: int | None = None) -> tuple[np.ndarray, np.ndarray]:
     """Evenly spaced times at the usual rate of these timestamps, and the frame nearest to each."""
     gaps = np.diff(times)
     if not np.isfinite(times).all() or (gaps < 0).any():
@@ -56,7 +58,7 @@ def even_frames(times: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     if not gaps.any() or np.ptp(gaps) <= 0.1 * gaps.max():
         return times, np.arange(len(times))
     count = round((times[-1] - times[0]) / np.median(gaps[gaps > 0])) + 1
-    check_frames(count)
+    check_frames(count, most)
     even = np.linspace(times[0], times[-1], count)
     return even, np.searchsorted(times[:-1] + gaps / 2, even)
 
@@ -75,6 +77,8 @@ class Clip:
     origin: str = ""
     # More than one person signs in the video, and the landmarks are of the most active.
     several_signers: bool = False
+    # The frame's size as another tool's table states it. Its x may still be a fraction of the width.
+    stated_size: tuple[int, int] | None = None
 
     def __post_init__(self) -> None:
         shape, kind = self.landmarks.shape, self.landmarks.dtype
@@ -82,7 +86,6 @@ class Clip:
             raise UserError(f"its shape is {list(shape)}, and landmarks must be [frames, points, 3]")
         if kind.kind not in "fiu":
             raise UserError(f"it holds values of type {kind}, and landmarks must be numbers")
-        check_frames(shape[0])
         if self.layout and len(self.layout) != shape[1]:
             raise UserError(f"it has {shape[1]} points, which does not fit its layout {self.layout}")
         for name, values, wanted in [
@@ -134,19 +137,6 @@ class Clip:
         times, chosen = even_frames(self.times)
         return self if times is self.times else self.frames(chosen, times)
 
-    def cut(self, start: float | None, end: float | None) -> "Clip":
-        """The frames from `start` up to `end`, in seconds."""
-        if start is None and end is None:
-            return self
-        if self.times is None:
-            raise UserError("it has no timestamps, so `start` and `end` (seconds) cannot cut it")
-        kept = (self.times >= (start or 0) - 1e-6) & (self.times < (np.inf if end is None else end) - 1e-6)
-        if not kept.any():
-            raise UserError(f"no frame lies between start {start} and end {end} (seconds)")
-        return replace(
-            self.frames(kept, self.times[kept]), origin=self.origin and f"{self.origin} {start} {end}"
-        )
-
     def own_layout(self, assumed: Layout | None = None) -> Layout:
         """The layout that the file names, else `assumed` if it fits, else the one built-in that does."""
         points = self.landmarks.shape[1]
@@ -163,7 +153,7 @@ class Clip:
         choices = (
             " or ".join(layout.name for layout in fitting) or f"a YAML file or one of {', '.join(BUILTIN)}"
         )
-        raise UserError(f"it has {points} points and names no layout; give --data.layout {choices}")
+        raise UserError(f"it has {points} points and names no layout; give `data.layout` {choices}")
 
     def in_layout(self, target: Layout) -> "Clip":
         """This clip with the points of `target`, matched by name."""
@@ -195,14 +185,3 @@ class Clip:
         depths = self.landmarks[:, layout.indices(hand[0] for hand in layout.hands), 1]
         left, right = np.nan_to_num(depths, nan=np.inf).T
         return int((right < left).sum() >= (left < right).sum())
-
-    def with_aspect(self, aspect: float | str | None) -> "Clip":
-        """Put fractions of width and height in one unit, where the file gave no frame size."""
-        if (
-            aspect is None
-            or isinstance(aspect, str)
-            or self.frame_size
-            or (self.layout and self.layout.depth == "metric")
-        ):
-            return self
-        return replace(self, landmarks=self.landmarks * np.array([aspect, 1, aspect], np.float32))

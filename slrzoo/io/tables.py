@@ -7,7 +7,8 @@ import zipfile
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial
-from itertools import islice
+from itertools import chain, islice
+from operator import eq
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -19,7 +20,30 @@ if TYPE_CHECKING:
 
 MAX_ROWS = 2_000_000
 MAX_BYTES = 512 * 2**20
+# Other names for a clip's columns, by preference, as `column_key` gives them.
+ALIASES = {
+    "path": ("filepath", "videopath", "file", "filename", "videofile", "video", "clip", "image"),
+    "label": (
+        "gloss",
+        "glosses",
+        "sign",
+        "classname",
+        "class",
+        "labels",
+        "word",
+        "letter",
+        "gesture",
+        "target",
+    ),
+    "signer": ("signerid", "participantid", "participant", "subjectid", "subject", "userid", "personid"),
+    "split": ("subset", "partition", "set"),
+    "start": ("starttime", "begintime", "begin", "starts", "startsec", "startseconds", "onset"),
+    "end": ("endtime", "stoptime", "stop", "ends", "endsec", "endseconds"),
+    "start_ms": ("starttimems", "beginms", "begintimems"),
+    "end_ms": ("endtimems", "stopms"),
+}
 _TITLE_ROWS = 20
+_NUMBER = re.compile(r"[-+−]?[\d.,]+([eE][-+]?\d+)?|nan?|-?inf|none|null|n/a", re.IGNORECASE)
 _FORMULA = re.compile(r"'*[=+\-@\t\r]")
 
 
@@ -59,7 +83,7 @@ class Table:
         return values
 
 
-def _cell(value: object) -> str:
+def cell_text(value: object) -> str:
     text = "" if value is None else str(value).strip()
     return text[1:] if text.startswith("'") and _FORMULA.match(text) else text
 
@@ -80,66 +104,110 @@ def _readers(path: Path, encoding: str) -> list[tuple[str, Callable[[], Iterator
 def _csv_rows(path: Path, encoding: str, separator: str) -> Iterator[Sequence[object]]:
     try:
         with path.open(encoding=encoding) as file:
-            yield from csv.reader(file, delimiter=separator, skipinitialspace=True)
+            # With a blank line more, a quote that is open at the end takes in a line break too.
+            yield from csv.reader(chain(file, "\n\n"), delimiter=separator, skipinitialspace=True)
     except UnicodeError as error:
         name = encoding.removesuffix("-sig").upper()
         raise UserError(f"{path} is not {name} text ({error}). Save it as {name}.") from error
 
 
 def _is_name(cell: object) -> bool:
-    return bool(re.match(r"[^\W\d]", text := _cell(cell))) and not re.match(
-        r"(nan|inf)\b", text, re.IGNORECASE
+    return bool(re.match(r"[^\W\d]", text := cell_text(cell))) and not re.match(
+        r"(nan?|inf|none|null|n/a)$", text, re.IGNORECASE
     )
 
 
-def read_table(
+def _is_header(row: Sequence[object]) -> bool:
+    """Whether a row of a table of numbers names the columns, if only by counting them."""
+    cells = [text for cell in row if (text := cell_text(cell))]
+    numbers = [cell for cell in cells if not _is_name(cell)]
+    counting = any(numbers == [str(first + n) for n in range(len(numbers))] for first in (0, 1))
+    return 2 * len(numbers) < len(cells) or (counting and len(numbers) > 20)
+
+
+def _checked(table: Table, rows: Iterable[tuple[int, Sequence[object]]]) -> Iterator[tuple[int, list[str]]]:
+    width, line = len(table.header), 0
+    try:
+        for line, cells in rows:
+            row = list(map(cell_text, cells) if not table.separator else cells)  # type: ignore[arg-type]
+            if table.separator and "\n" in "".join(row):
+                # A note may span lines, but does not hold a row of the table.
+                for cell in row:
+                    spanned = cell.partition("\n")[2]
+                    if cell.endswith("\n\n") or (
+                        spanned and cell.count(table.separator) >= max(width - 1, 1)
+                    ):
+                        raise UserError(
+                            f'{table.path}, line {line}: a quote (") is not closed. Close or remove it.'
+                        )
+            if any(cell.strip() for cell in row[width:]):
+                raise UserError(
+                    f"{table.path}, line {line}: more cells than the header. Quote text with separators."
+                )
+            row = row[:width] + [""] * (width - len(row))
+            if any(map(str.strip, row)) and not all(map(eq, map(str.strip, row), table.header)):
+                yield line, row
+    except csv.Error as error:
+        raise UserError(f'{table.path}, line {line + 1}: a quote (") may not be closed ({error}).') from error
+
+
+def open_table(
     path: Path,
     expected: Iterable[str],
     encoding: str = "utf-8-sig",
     header_optional: bool = False,
     most_rows: int | None = None,
-) -> Table:
-    """A CSV file or Excel sheet, as text.
+) -> tuple[Table, Iterator[tuple[int, list[str]]]]:
+    """A CSV file's or Excel sheet's header, as a table with no rows yet, and each row's line and cells.
 
     The header is the row with most of the `expected` columns, then most names. With
-    `header_optional`, a table of numbers alone gets its columns numbered.
+    `header_optional`, the columns of a table of numbers alone are called `#1`, `#2` and so on.
     """
-    if path.stat().st_size > MAX_BYTES:
-        raise UserError(f"{path} is larger than the limit of {MAX_BYTES // 2**20} MB for a table.")
     keys = {column_key(name) for name in expected}
 
-    def matches(row: Sequence[object]) -> int:
-        return len(keys & {column_key(_cell(cell)) for cell in row}) if keys else 0
+    def rank(row: Sequence[object]) -> tuple[int, ...]:
+        if header_optional:  # a title is short, and a decimal comma leaves pieces that are no numbers
+            cells = [text for cell in row if (text := cell_text(cell))]
+            whole = sum(bool(_NUMBER.fullmatch(cell)) or _is_name(cell) for cell in cells)
+            headed = _is_header(row) and len(cells) > 1 + len(row) // 4
+            return (
+                len(row) > 1 and whole == len(cells),
+                len(cells) if headed and len(cells) > 5 else 0,
+                len(row).bit_length(),
+            )
+        return len(keys & {column_key(cell_text(cell)) for cell in row}), sum(map(_is_name, row))
 
     try:
         candidates = [
-            (matches(row), sum(map(_is_name, row)), -line, len(row), separator, reader)
+            (rank(row), -line, len(row), row, separator, reader)
             for separator, reader in _readers(path, encoding)
             for line, row in enumerate(islice(reader(), _TITLE_ROWS))
             if any(row)
         ]
         if not candidates:
             raise UserError(f"{path} is empty.")
-        _, names, above, width, separator, reader = max(candidates, key=lambda candidate: candidate[:4])
-        most_rows = most_rows or MAX_ROWS
+        _, above, width, first, separator, reader = max(candidates, key=lambda candidate: candidate[:3])
         # Counted first, so that too long a table is refused before it fills the memory.
-        if next(islice(filter(any, islice(reader(), -above, None)), most_rows + 1, None), None):
+        if most_rows and next(islice(filter(any, islice(reader(), -above, None)), most_rows + 1, None), None):
             raise UserError(f"{path} has more than the limit of {most_rows:,} rows.")
-        numbered = islice(enumerate(reader(), 1), -above, None)
-        header = range(1, width + 1) if header_optional and not names else next(numbered)[1]
-        table = Table(path, [_cell(cell) for cell in header], [], [], separator)
-        for line, cells in numbered:
-            row = [_cell(cell) for cell in cells]
-            if any(row[width:]):
-                raise UserError(
-                    f"{path}, line {line}: more cells than the header. Quote text with separators."
-                )
-            row = row[:width] + [""] * (width - len(row))
-            if any(row) and row != table.header:
-                table.rows.append(row)
-                table.lines.append(line)
     except csv.Error as error:
-        raise UserError(f"{path} is not a CSV table ({error}).") from error
+        raise UserError(f'{path} is not a CSV table, or a quote (") is not closed ({error}).') from error
+    named = not header_optional or _is_header(first)
+    header = [cell_text(cell) for cell in first] if named else [f"#{n + 1}" for n in range(width)]
+    table = Table(path, header, [], [], separator)
+    return table, _checked(table, islice(enumerate(reader(), 1), named - above, None))
+
+
+def read_table(
+    path: Path, expected: Iterable[str], encoding: str = "utf-8-sig", header_optional: bool = False
+) -> Table:
+    """All of `open_table`, as text."""
+    if path.stat().st_size > MAX_BYTES:
+        raise UserError(f"{path} is larger than the limit of {MAX_BYTES // 2**20} MB for a table.")
+    table, rows = open_table(path, expected, encoding, header_optional, MAX_ROWS)
+    for line, cells in rows:
+        table.rows.append([cell_text(cell) for cell in cells])
+        table.lines.append(line)
     return table
 
 
@@ -147,8 +215,8 @@ def frame_table(frame: "pd.DataFrame", name: Path) -> Table:
     """A DataFrame as the table that its CSV file would be."""
     # A column of whole numbers with a gap is stored as floats, and signer 7 is not 7.0.
     cells = frame.convert_dtypes().astype(object).where(frame.notna(), None).itertuples(index=False)
-    rows = [[_cell(cell) for cell in row] for row in cells]
-    return Table(name, [_cell(column) for column in frame.columns], rows, list(range(2, len(rows) + 2)))
+    rows = [[cell_text(cell) for cell in row] for row in cells]
+    return Table(name, [cell_text(column) for column in frame.columns], rows, list(range(2, len(rows) + 2)))
 
 
 def _written(value: object) -> object:

@@ -1,51 +1,35 @@
-"""Landmarks as other tools store them: Kaggle's parquet, `.pose`, OpenPose JSON and Kinect `.mat`."""
+"""Landmarks as other tools store them: `.pose`, OpenPose JSON and Kinect `.mat`."""
 
 import json
+import mmap
+import re
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from slrzoo.errors import UserError, some
-from slrzoo.io.clip import NOMINAL_RATE, Clip, check_frames
+from slrzoo.io.clip import NOMINAL_RATE, Clip
 from slrzoo.io.discovery import OPENPOSE_ENDING, landmark_frames
+from slrzoo.io.placement import hide_guesses
+from slrzoo.io.recording import Recording, Request
 from slrzoo.layouts import BUILTIN, HOLISTIC, layouts_with
 
 _OPENPOSE = BUILTIN["openpose"]
-_KAGGLE_PARTS = {"pose": "body", "face": "face", "left_hand": "left_hand", "right_hand": "right_hand"}
 _OPENPOSE_PARTS = {
     "pose_keypoints_2d": "body",
     "face_keypoints_2d": "face",
     "hand_left_keypoints_2d": "left_hand",
     "hand_right_keypoints_2d": "right_hand",
 }
+_COCO = BUILTIN["coco_wholebody"]
+_COCO_PARTS = {"BODY": "body", "FACE": "face", "LEFT_HAND": "left_hand", "RIGHT_HAND": "right_hand"}
 _HOLISTIC_PREFIXES = {
     "POSE_LANDMARKS": "",
     "FACE_LANDMARKS": "face_",
     "LEFT_HAND_LANDMARKS": "left_hand_",
     "RIGHT_HAND_LANDMARKS": "right_hand_",
 }
-
-
-def read_parquet(path: Path) -> Clip:
-    """A row a point, in any order. Frame numbers may start anywhere and skip."""
-    from pyarrow import compute, parquet
-
-    columns = ["frame", "type", "landmark_index", "x", "y", "z"]
-    with parquet.ParquetFile(path) as file:
-        if lacking := set(columns) - set(file.schema_arrow.names):
-            raise UserError(f"it lacks the columns {some(sorted(lacking))} of Kaggle's landmark files")
-        check_frames(file.metadata.num_rows / len(HOLISTIC))
-        table = file.read(columns, use_threads=False)
-    numbers, frames = np.unique(table["frame"].to_numpy(), return_inverse=True)
-    check_frames(len(numbers))
-    indices, xyz = table["landmark_index"].to_numpy(), np.stack([table[axis].to_numpy() for axis in "xyz"], 1)
-    landmarks = np.full((len(numbers), len(HOLISTIC), 3), np.nan, np.float32)
-    for kind, part in _KAGGLE_PARTS.items():
-        places = np.array(HOLISTIC.indices(HOLISTIC.parts[part]))
-        rows = compute.equal(table["type"], kind).to_numpy() & (indices < len(places))
-        landmarks[frames[rows], places[indices[rows]]] = xyz[rows]
-    return Clip(landmarks, HOLISTIC, times=(numbers - numbers[:1]) / NOMINAL_RATE)
 
 
 def _pose_names(component: Any) -> list[str]:
@@ -56,35 +40,69 @@ def _pose_names(component: Any) -> list[str]:
         theirs = next(whole.points for whole in OpenPose_Components if whole.name == component.name)
         ours = dict(zip(theirs, _OPENPOSE.parts[_OPENPOSE_PARTS[component.name]], strict=True))
         return [ours.get(point, "") for point in component.points]
+    if component.name in _COCO_PARTS:  # the body's points have our names, and the others end in their number
+        part = _COCO.parts[_COCO_PARTS[component.name]]
+        numbers = [re.search(r"\d+$", point) for point in component.points]
+        return [part[int(n[0])] if n else name for n, name in zip(numbers, component.points, strict=True)]
     prefix = _HOLISTIC_PREFIXES.get(component.name)
     return ["" if prefix is None else prefix + point.lower() for point in component.points]
 
 
-def read_pose(path: Path) -> Clip:
-    """The first person of a pose-format file: points by name, missing by confidence."""
-    from pose_format import Pose
+def _pose_part(path: Path, body: Any, **frames: int) -> tuple[Any, Any]:
+    """The header and some of the body. The file is mapped, so only what is asked for is read."""
+    from pose_format.pose_header import PoseHeader
+    from pose_format.utils.reader import BufferReader
 
-    pose = Pose.read(path.read_bytes())
-    components = [component.name for component in pose.header.components]
-    whole = _OPENPOSE if set(components) & set(_OPENPOSE_PARTS) else HOLISTIC
-    names = [name for component in pose.header.components for name in _pose_names(component)]
+    with path.open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as content:
+        header = PoseHeader.read(reader := BufferReader(content))
+        return header, body and body.read(header, reader, **frames)
+
+
+def _pose_clip(header: Any, body: Any) -> Clip:
+    components = [component.name for component in header.components]
+    named = set(components)
+    whole = _OPENPOSE if named & set(_OPENPOSE_PARTS) else _COCO if named & set(_COCO_PARTS) else HOLISTIC
+    names = [name for component in header.components for name in _pose_names(component)]
     if not set(names) & set(whole.points):
         raise UserError(
-            f"its components ({some(components)}) are neither MediaPipe Holistic's nor OpenPose's"
+            f"its components ({some(components)}) are not those of MediaPipe, OpenPose or COCO-WholeBody"
         )
     layout = whole.named_subset(names)
     order = [names.index(name) for name in layout.points]
-    confidence = np.asarray(pose.body.confidence, np.float32)[:, 0][:, order]
+    confidence = np.asarray(body.confidence, np.float32)[:, 0][:, order]
     points = np.zeros((*confidence.shape, 3), np.float32)
-    points[..., : pose.body.data.shape[3]] = np.ma.getdata(pose.body.data)[:, 0][:, order]
+    points[..., : body.data.shape[3]] = np.ma.getdata(body.data)[:, 0][:, order]
     points[confidence <= 0] = np.nan
-    width, height = pose.header.dimensions.width, pose.header.dimensions.height
+    if whole is _COCO:
+        hide_guesses(points, confidence, layout)
+    width, height = header.dimensions.width, header.dimensions.height
     # pose-format scales x and y to pixels and leaves z a fraction of the width, unless a user rescaled it.
     spread = np.ma.masked_invalid(points).std((0, 1))
     if whole is HOLISTIC and spread[2] < 0.05 * spread[0]:
         points[..., 2] *= width
-    times = np.arange(len(points)) / (pose.body.fps or NOMINAL_RATE)
-    return Clip(points / (height or 1), layout, times, confidence, (width, height))
+    return Clip(points / (height or 1), layout, None, confidence, (width, height))
+
+
+def open_pose(path: Path, request: Request) -> Recording:
+    """The first person of a pose-format file: points by name, missing by confidence."""
+    from pose_format.numpy import NumPyPoseBody
+    from pose_format.pose_body import EmptyPoseBody
+
+    # Version 0.0 can only be read whole.
+    whole = request.one_clip or not _pose_part(path, None)[0].version
+    header, body = _pose_part(path, NumPyPoseBody if whole else EmptyPoseBody)
+    request.check(count := len(body.data))
+
+    def frames(chosen: np.ndarray) -> Clip:
+        first, last = int(chosen[0]), int(chosen[-1]) + 1
+        part = (
+            body[first:last]
+            if whole
+            else _pose_part(path, NumPyPoseBody, start_frame=first, end_frame=last)[1]
+        )
+        return _pose_clip(header, part).frames(chosen - first)
+
+    return Recording(count, frames, np.arange(count) / (body.fps or NOMINAL_RATE))
 
 
 def _prominence(person: dict[str, Any]) -> float:

@@ -1,0 +1,403 @@
+"""Landmarks in CSV, Excel and parquet tables: a row a frame, a row a hand, or a row a point."""
+
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import ExitStack, suppress
+from dataclasses import dataclass
+from itertools import islice
+from pathlib import Path
+from tempfile import SpooledTemporaryFile
+from typing import Any
+
+import numpy as np
+
+from slrzoo.errors import UserError, blaming
+from slrzoo.io.clip import NOMINAL_RATE, Clip
+from slrzoo.io.column_names import by_name, point_and_axis
+from slrzoo.io.files import suffix
+from slrzoo.io.part_order import by_geometry, is_known_width
+from slrzoo.io.placement import ABSENT, Placement
+from slrzoo.io.recording import HELD_BYTES, Recording, Request, Rows, sampled
+from slrzoo.io.tables import ALIASES, cell_text, column_key, open_table
+from slrzoo.layouts import BUILTIN, HOLISTIC
+
+# The columns that are no coordinates and have a use, each under its names by preference.
+_ROLES = {
+    **{role: (role, *ALIASES[role]) for role in ("label", "signer", "split")},
+    "clip": (
+        *(
+            f"{thing}{ending}"
+            for thing in ("sequence", "clip", "video", "sample")
+            for ending in ("id", "", "name")
+        ),
+        *("seqid", "seq", "take", "filename", "file", "id"),
+    ),
+    "frame": ("frame", "frameid", "frameidx", "frameindex", "framenumber", "framenum", "frameno"),
+    "time": ("time", "timestamp", "times", "timesec", "seconds", "t"),
+    "time_ms": ("timems", "timestampms"),
+    "side": ("handedness", "hand", "handlabel", "handtype", "side", "handindex", "handid"),
+    "part": ("type", "part", "component", "landmarktype"),
+    "point": (
+        "landmarkindex",
+        "landmarkid",
+        "landmarkidx",
+        "landmark",
+        "landmarkname",
+        "point",
+        "keypoint",
+        "joint",
+    ),
+    "frame_width": ("framewidth", "imagewidth", "width"),
+    "frame_height": ("frameheight", "imageheight", "height"),
+    "origin": ("slrzooorigin",),
+    "several_signers": ("severalsigners",),
+}
+_BOOKKEEPING = re.compile(r"|unnamed:.*|index|rowid|indexlevel\d|fps")
+_MISSING = {"", "nan", "na", "n/a", "null", "none"}
+_BATCH_CELLS = 200_000
+_AXES = ("x", "y", "z", "visibility")
+Batch = tuple[np.ndarray, dict[str, Any]]
+
+
+def _number(cell: str) -> float:
+    text = cell.strip()
+    return np.nan if text.lower() in _MISSING else float(text.replace(",", ".").replace("−", "-"))
+
+
+def _is_number(cell: object) -> bool:
+    with suppress(ValueError):
+        _number(cell_text(cell))
+        return True
+    return False
+
+
+@dataclass
+class Columns:
+    """Which of a table's columns hold coordinates, and which play a role."""
+
+    header: list[str]
+    values: list[int]
+    roles: dict[str, int]
+    named: Placement | None
+
+    @classmethod
+    def of(cls, header: list[str], first_rows: Sequence[Sequence[object]], request: Request) -> "Columns":
+        keys = {column_key(name): position for position, name in reversed(list(enumerate(header)))}
+        found = {role: [keys[name] for name in names if name in keys] for role, names in _ROLES.items()}
+        roles = {role: positions[0] for role, positions in found.items() if positions}
+        if {"x", "y"} <= set(keys) and "point" in roles:
+            return cls(header, [keys[axis] for axis in _AXES if axis in keys], roles, None)
+        roles.pop("point", None)
+        if (
+            request.listing
+            and (coordinates := [n for n, name in enumerate(header) if point_and_axis(name)])[3:]
+        ):
+            return cls(header, coordinates, roles, None)
+        if not request.listing and (named := by_name(tuple(header), request.layout)):
+            values = np.unique(named.columns[named.columns != ABSENT])
+            columns = np.where(named.columns == ABSENT, ABSENT, np.searchsorted(values, named.columns))
+            return cls(header, values.tolist(), roles, named._replace(columns=columns))
+        aside = {position for positions in found.values() for position in positions}
+        others = [
+            n
+            for n, name in enumerate(header)
+            if n not in aside and not _BOOKKEEPING.fullmatch(column_key(name))
+        ]
+        texts = [n for n in others if not any(_is_number(row[n]) for row in first_rows)]
+        numbers = [n for n in others if n not in texts]
+        points = len(request.layout or ())
+        if numbers and not is_known_width(len(numbers)) and len(numbers) not in (2 * points, 3 * points):
+            # An unnamed column of whole numbers at either end is the label, unless it counts the rows.
+            for end in (numbers[0], numbers[-1]):
+                whole = np.array([_number(cell_text(row[end])) for row in first_rows])
+                if end in numbers and (whole == whole.round()).all():
+                    numbers.remove(end)
+                    texts += [] if len(whole) > 1 and (np.diff(whole) == 1).all() else [end]
+                    break
+        if texts and "label" not in roles and header[texts[0]].lstrip("#").isdecimal():
+            roles["label"] = texts[0]
+        return cls(header, numbers, roles, None)
+
+
+def _text_batches(columns: Columns, rows: Iterator[tuple[int, list[str]]]) -> Iterator[Batch]:
+    while batch := list(islice(rows, _BATCH_CELLS // len(columns.header) + 1)):
+        values = np.empty((len(batch), len(columns.values)), np.float32)
+        for target, (line, row) in zip(values, batch, strict=True):
+            try:
+                target[:] = [float(cell) if (cell := row[n]) else np.nan for n in columns.values]
+            except ValueError:
+                if wrong := [n for n in columns.values if not _is_number(row[n])]:
+                    cause = (
+                        f"line {line}, column {columns.header[wrong[0]]}: '{row[wrong[0]]}' is not a number"
+                    )
+                    raise UserError(cause) from None
+                target[:] = [_number(row[n]) for n in columns.values]
+        yield values, {role: _coded([row[n] for _, row in batch]) for role, n in columns.roles.items()}
+
+
+def _coded(cells: list[str]) -> tuple[list[str], np.ndarray]:
+    codes: dict[str, int] = {}
+    numbers = np.array([codes.setdefault(cell, len(codes)) for cell in cells])
+    return list(codes), numbers
+
+
+def _open_text(path: Path, request: Request) -> tuple[Columns, Iterator[Batch]]:
+    table, rows = open_table(path, (), header_optional=True)
+    first = list(islice(rows, 50))
+    columns = Columns.of(table.header, [row for _, row in first], request)
+    return columns, _text_batches(columns, (row for part in (first, rows) for row in part))
+
+
+def _open_parquet(path: Path, request: Request, files: ExitStack) -> tuple[Columns, Iterator[Batch]]:
+    from pyarrow import float32, parquet
+
+    file = files.enter_context(parquet.ParquetFile(path))
+    header = file.schema_arrow.names
+    plain = "x" in header or sum(1 for name in header[:20] if point_and_axis(name)) > 3
+    first = [] if plain else [list(row.values()) for row in next(file.iter_batches(50)).to_pylist()]
+    columns = Columns.of(header, first, request)
+    names = [header[n] for n in (*columns.values, *columns.roles.values())]
+
+    def batches() -> Iterator[Batch]:
+        for batch in file.iter_batches(
+            max(5 * _BATCH_CELLS // len(names), 1), columns=names, use_threads=False
+        ):
+            values = [batch[header[n]].cast(float32(), safe=False).to_numpy(False) for n in columns.values]
+            roles = {}
+            for role, n in columns.roles.items():
+                coded = batch[header[n]].dictionary_encode("encode")
+                roles[role] = (
+                    [cell_text(text) for text in coded.dictionary.to_pylist()],
+                    coded.indices.to_numpy(),
+                )
+            yield np.stack(values, 1), roles
+
+    return columns, batches()
+
+
+@dataclass(eq=False)
+class Role:
+    """A column of text: each row's `codes` among the distinct `texts`."""
+
+    texts: list[str]
+    codes: np.ndarray
+
+    def __getitem__(self, row: int) -> str:
+        return self.texts[self.codes[row]]
+
+    def of_rows(self, rows: np.ndarray) -> "Role":
+        return Role(self.texts, self.codes[rows])
+
+    @property
+    def numbers(self) -> np.ndarray:
+        """NaN for a cell that is no number."""
+        return np.array([_number(text) if _is_number(text) else np.nan for text in self.texts])[self.codes]
+
+
+def _collect(
+    batches: Iterable[Batch], columns: Columns, request: Request, files: ExitStack
+) -> tuple[Rows, dict[str, Role]]:
+    file, count = files.enter_context(SpooledTemporaryFile(HELD_BYTES)), 0  # noqa: SIM115
+    known: dict[str, dict[str, int]] = {role: {} for role in columns.roles}
+    codes: dict[str, list[np.ndarray]] = {role: [] for role in columns.roles}
+    rows_a_frame = len(HOLISTIC) + 10 if "point" in columns.roles else 2 if "side" in columns.roles else 1
+    for values, roles in batches:
+        file.write(values.tobytes())
+        count += len(values)
+        request.check(count / rows_a_frame, file.tell())
+        for role, (texts, numbers) in roles.items():
+            own = [known[role].setdefault(cell_text(text), len(known[role])) for text in texts]
+            codes[role].append(np.array(own, np.int32)[numbers])
+    if not count:
+        raise UserError("it has no frames")
+    found = {role: Role(list(known[role]), np.concatenate(codes[role])) for role in known}
+    rows = Rows(file, np.dtype(np.float32), count, len(columns.values))
+    return rows, {role: column for role, column in found.items() if any(column.texts)}
+
+
+def _groups(keys: Sequence[np.ndarray]) -> np.ndarray:
+    """A number for each distinct combination of these codes, in the order in which they first come."""
+    joined = np.zeros(len(keys[0]), np.int64)
+    for codes in keys:
+        _, firsts, joined = np.unique(joined * (int(codes.max()) + 1) + codes, True, True)
+    return np.argsort(np.argsort(firsts))[joined]
+
+
+def _members(groups: np.ndarray) -> list[np.ndarray]:
+    return np.split(np.argsort(groups, kind="stable"), np.cumsum(np.bincount(groups))[:-1])
+
+
+def _frame_of_each_row(roles: dict[str, Role], slots: np.ndarray) -> np.ndarray:
+    """Where several rows make a frame. A point that comes twice under one frame number starts another."""
+    keys = [roles[role].codes for role in ("label", "signer", "frame", "time", "time_ms") if role in roles]
+    if "clip" in roles and len(roles["clip"].texts) < len(slots):
+        keys.append(roles["clip"].codes)
+    frames = _groups(keys or [0 * slots])
+    order = np.argsort(cells := frames * (int(slots.max()) + 1) + slots, kind="stable")
+    repeats = np.empty_like(order)
+    repeats[order] = np.arange(len(order)) - np.searchsorted(cells[order], cells[order])
+    if repeats.any():
+        return _groups([frames, repeats])
+    if "frame" in roles and "clip" not in roles and "label" not in roles:  # the rows may be in any order
+        numbers = np.empty(frames.max() + 1)
+        numbers[frames] = roles["frame"].numbers
+        return np.argsort(np.argsort(numbers, kind="stable"))[frames]
+    return frames
+
+
+class _Gathered:
+    """Frames whose values lie in several rows, each of which fills one of so many slots."""
+
+    def __init__(self, rows: Rows, slots: np.ndarray, roles: dict[str, Role]) -> None:
+        self.rows, self.slots, self.count = rows, slots, int(slots.max()) + 1
+        self.members = _members(_frame_of_each_row(roles, slots))
+
+    def __len__(self) -> int:
+        return len(self.members)
+
+    def __getitem__(self, frames: np.ndarray) -> np.ndarray:
+        members = [self.members[frame] for frame in frames]
+        rows, places = np.concatenate(members), np.repeat(np.arange(len(frames)), list(map(len, members)))
+        order = np.argsort(rows)
+        values = np.full((len(frames), self.count, self.rows.shape[1]), np.nan, np.float32)
+        values[places[order], self.slots[rows[order]]] = self.rows[rows[order]]
+        return values.reshape(len(frames), -1)
+
+
+def _a_row_a_point(columns: Columns, roles: dict[str, Role]) -> tuple[np.ndarray, tuple[str, ...]]:
+    """Each row's slot, and the header that the table would have with a row a frame."""
+    naming = [roles[role] for role in ("part", "side", "point") if role in roles]
+    if "side" in roles and len(roles["side"].texts) == 1:
+        naming.remove(roles["side"])
+    slots = _groups([role.codes for role in naming])
+    names = [
+        "_".join(role[row] for role in naming) for row in np.unique(slots, return_index=True)[1].tolist()
+    ]
+    return slots, tuple(f"{name}_{columns.header[n].lower()}" for name in names for n in columns.values)
+
+
+def _both_hands(hand: Placement, width: int) -> Placement:
+    if hand.layout != BUILTIN["hand"]:
+        raise UserError("it has a column for the hand's side, and its rows are not one hand each")
+    right = np.where(hand.columns == ABSENT, ABSENT, hand.columns + width)
+    return Placement(BUILTIN["hands"], np.concatenate([hand.columns, right]))
+
+
+def _placed(named: Placement | None, rows: Rows | _Gathered, request: Request) -> Placement:
+    """Where the names leave off, the geometry says."""
+    if named and named.layout:
+        return named
+    sample = rows[sampled(len(rows))]
+    if named is None:
+        return by_geometry(sample, None, request.layout)
+    values = 3 if (named.columns[:, 2] != ABSENT).all() else 2
+    found = by_geometry(sample[:, named.columns[:, :values].ravel()], values, request.layout)
+    return found._replace(columns=named.columns[found.columns[:, 0] // values])
+
+
+def _items(roles: dict[str, Role], count: int) -> tuple[list[np.ndarray], bool]:
+    """The frames of each clip, were the table a dataset, and whether it can be nothing else."""
+    keys = [roles[role].codes for role in ("label", "signer", "split") if role in roles]
+    ids = len(np.unique(roles["clip"].codes)) if "clip" in roles else 0
+    numbers = next((roles[role].numbers for role in ("frame", "time", "time_ms") if role in roles), None)
+    if 0 < ids < count:
+        keys.append(roles["clip"].codes)
+    if numbers is not None:
+        keys.append(np.cumsum(np.diff(numbers, prepend=np.inf) < 0))
+    elif not 0 < ids < count:
+        keys.append(np.arange(count))
+    varied = numbers is None and "label" in roles and len(roles["label"].texts) > 1
+    return _members(_groups(keys)), varied or 1 < ids < count
+
+
+def _times(roles: dict[str, Role], items: list[np.ndarray]) -> np.ndarray | None:
+    for role, rate in [("time", 1), ("time_ms", 1000), ("frame", NOMINAL_RATE)]:
+        if role in roles and np.isfinite(numbers := roles[role].numbers).any():
+            if role != "frame":
+                return numbers / rate
+            steps = np.diff(numbers, prepend=numbers[0] - 1)
+            # Numbers that skip are dropped frames. Those that repeat or start again say nothing of time.
+            steady = all((steps[frames[1:]] > 0).all() for frames in items)
+            return (np.cumsum(np.where(steps > 0, steps, 1) if steady else np.ones(len(steps))) - 1) / rate
+    return None
+
+
+def _facts(roles: dict[str, Role]) -> dict[str, Any]:
+    facts: dict[str, Any] = {"several_signers": "several_signers" in roles}
+    if "origin" in roles:
+        facts["origin"] = max(roles["origin"].texts)
+    if "frame_width" in roles and "frame_height" in roles:
+        width, height = (
+            np.nanmax(roles[side].numbers, initial=0) for side in ("frame_width", "frame_height")
+        )
+        if min(width, height) >= 1:
+            facts["frame_size" if "origin" in roles else "stated_size"] = int(width), int(height)
+    return facts
+
+
+def holds_landmarks(path: Path, need_labels: bool = False) -> bool | None:
+    """Whether a table's columns are coordinates, where a manifest's are paths. None for a damaged file."""
+    try:
+        with blaming(path), ExitStack() as files:
+            columns, _ = _open(path, Request(listing=True), files)
+    except UserError:
+        return None
+    named = sum(bool(point_and_axis(columns.header[n])) for n in columns.values)
+    if need_labels and "label" not in columns.roles:
+        return False
+    return "point" in columns.roles or named > 3 or len(columns.values) > 20
+
+
+def _open(path: Path, request: Request, files: ExitStack) -> tuple[Columns, Iterator[Batch]]:
+    return _open_parquet(path, request, files) if suffix(path) == ".parquet" else _open_text(path, request)
+
+
+def read_rows(
+    path: Path, request: Request, files: ExitStack
+) -> tuple[Rows | _Gathered, Placement | None, dict[str, Role]]:
+    """A table's values a frame, its named points, and each frame's other columns."""
+    columns, batches = _open(path, request, files)
+    if not columns.values:
+        raise UserError("it has no columns of coordinates, such as nose_x")
+    rows, roles = _collect(batches, columns, request, files)
+    slots, named = None, columns.named
+    if "point" in roles:
+        slots, header = _a_row_a_point(columns, roles)
+        named = None if request.listing else by_name(header, request.layout)
+    elif (
+        "side" in roles
+        and roles.keys() & {"frame", "time", "time_ms"}
+        and rows.shape[1] / len(BUILTIN["hand"]) in (2, 3)
+    ):
+        sides = np.array([text.lower().startswith(("r", "1")) for text in roles["side"].texts], int)
+        if np.ptp(sides):
+            slots = sides[roles["side"].codes]
+            named = None if request.listing else _both_hands(_placed(named, rows, request), rows.shape[1])
+    if slots is None:
+        return rows, named, roles
+    gathered = _Gathered(rows, slots, roles)
+    firsts = np.array([members[0] for members in gathered.members])
+    return gathered, named, {name: role.of_rows(firsts) for name, role in roles.items()}
+
+
+def table_clips(path: Path) -> list[dict[str, str]]:
+    """The label, signer and split of each clip in a table that holds a dataset."""
+    with ExitStack() as files:
+        rows, _, roles = read_rows(path, Request(items=True, listing=True), files)
+    if "label" not in roles:
+        raise UserError("it holds landmarks and has no column `label`, so it is a clip and no dataset")
+    told = {name: roles[name] for name in ("label", "signer", "split") if name in roles}
+    return [{name: role[frames[0]] for name, role in told.items()} for frames in _items(roles, len(rows))[0]]
+
+
+def open_landmark_table(path: Path, request: Request, files: ExitStack) -> Recording:
+    rows, named, roles = read_rows(path, request, files)
+    placement, facts = _placed(named, rows, request), _facts(roles)
+    items, is_dataset = _items(roles, len(rows))
+
+    def frames(chosen: np.ndarray) -> Clip:
+        clip = placement.clip(rows[chosen])
+        vars(clip).update(facts)
+        return clip
+
+    return Recording(len(rows), frames, _times(roles, items), items, is_dataset)
