@@ -1,5 +1,10 @@
 """Find and read the YAML presets."""
 
+import json
+import re
+import warnings
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from importlib import resources
 from pathlib import Path
 from typing import Any
@@ -64,3 +69,37 @@ def read_yaml(path: Path, as_text: bool = False) -> dict[str, Any]:
     if not isinstance(content, dict):
         raise UserError(f"{path} must hold `key: value` lines.")
     return content
+
+
+def as_options(settings: Mapping[str, Any]) -> list[str]:
+    """`{model.lr: 0.01}` as the parser's arguments."""
+    return [
+        f"--{key}={value if isinstance(value, str | Path) else json.dumps(value, default=str)}"
+        for key, value in settings.items()
+    ]
+
+
+def signer_list(text: str) -> list[str]:
+    """The names in `[010, 7]`. As YAML, signer 010 would be the number 8."""
+    return [name.strip() for name in re.findall(r"[^\[\],'\"\s][^\[\],'\"]*", text)]
+
+
+@contextmanager
+def parsing() -> Iterator[None]:
+    """Turn jsonargparse's errors into ours, less its account of the types that it tried."""
+    from jsonargparse import ArgumentError
+
+    try:
+        with warnings.catch_warnings():
+            # Version 5 will stop keeping the data settings when a later preset names the class.
+            warnings.filterwarnings("ignore", "(?s).*(JsonargparseDeprecationWarning|Changing class_path)")
+            yield
+    except ArgumentError as error:
+        noise = r"Parser key|Does not validate|Subtypes|Errors:|Problem with given|Given value|.*'NoneType'"
+        lines = [line.strip(" -.") for line in str(error).splitlines()]
+        setting = ".".join(re.findall(r'Parser key "(.*?)"', str(error)))
+        cause = ". ".join(line for line in lines if line and not re.match(noise, line)) or str(error)
+        advice = " Put text in quotes, or YAML reads it as a number." * ("Expected a <class 'str'>" in cause)
+        advice += " For a class of your own, give its file as `import`." * ("No module named" in cause)
+        cause = f"{setting}: " * bool(setting) + re.sub(r"<class '(.*?)'>", r"\1", cause)
+        raise UserError(f"{cause}.{advice} See the settings with `slrzoo fit --print_config`.") from error

@@ -35,9 +35,8 @@ def private_environment(tmp_path_factory):
 @pytest.fixture(autouse=True)
 def seeded():
     """A test draws the same numbers whichever tests ran before it."""
-    import torch
-
-    torch.manual_seed(0)
+    if torch := sys.modules.get("torch"):
+        torch.manual_seed(0)
 
 
 @pytest.fixture(scope="session")
@@ -50,6 +49,7 @@ def real_data():
     default = Path(__file__).parents[2] / "shared" / "data"
     folder = Path(os.environ.get("SLRZOO_TEST_DATA", default)).resolve()
     if not folder.is_dir():
+        assert not os.environ.get("CI"), f"CI needs the real data, and there is none at {folder}"
         pytest.skip(f"no real data at {folder}; set SLRZOO_TEST_DATA")
     return folder
 
@@ -106,7 +106,7 @@ def empty_cache(tmp_path, monkeypatch):
 @pytest.fixture(scope="session")
 def synthetic(tmp_path_factory):
     """4 signs x 6 signers x 2 clips. Tests must not change it."""
-    from slrzoo.data.synthetic import write_synthetic
+    from slrzoo.datasets.synthetic import write_synthetic
 
     return write_synthetic(tmp_path_factory.mktemp("synthetic"), signs=4, signers=6, repeats=2)
 

@@ -21,7 +21,7 @@ from slrzoo.export import export_onnx
 from slrzoo.io.discovery import clips_at
 from slrzoo.loading import model_file
 from slrzoo.training.config import parse_config
-from slrzoo.training.scoring import score_checkpoint
+from slrzoo.training.evaluate import score_model
 
 
 def main() -> None:
@@ -49,9 +49,7 @@ def main() -> None:
 
     temperature, threshold = eager.model.calibration
     print(f"Temperature {temperature}, threshold {threshold}")
-    result, calibrated = score_checkpoint(
-        args.model, "test", parse_config([f"--data.root={args.data}"])["data"]
-    )
+    result, calibrated = score_model(args.model, "test", parse_config([f"--data.root={args.data}"])["data"])
     for name, predictions in (("before", tempered(calibrated, 1 / temperature)), ("after", calibrated)):
         scores = summarise(predictions, None, threshold)
         shown = ("top1", "mean_confidence", "log_loss", "calibration_error", "coverage", "top1_when_sure")

@@ -10,8 +10,8 @@ import numpy as np
 import torch
 from geometry_loop import pooled_by_loop
 
+from slrzoo.classical.embed import embed_clips
 from slrzoo.training.config import build_data, build_model, parse_config
-from slrzoo.training.embed import embed_clips
 
 SETTINGS = ["--model.blocks=[distances,angles,bones]", "--model.pooling=[mean,sum,min,max,std]"]
 

@@ -16,7 +16,7 @@ from pathlib import Path
 
 import numpy as np
 
-from slrzoo.data.synthetic import write_synthetic
+from slrzoo.datasets.synthetic import write_synthetic
 from slrzoo.io.tables import write_table
 
 TIMED_FIT = """

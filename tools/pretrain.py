@@ -11,7 +11,7 @@ from pathlib import Path
 from slrzoo.cli import main as slrzoo
 from slrzoo.export import export_onnx
 from slrzoo.models import SignModel
-from slrzoo.training.run import read_result
+from slrzoo.training.run_folder import read_result
 
 
 def main() -> None:

@@ -16,7 +16,7 @@ import numpy as np
 
 import slrzoo
 from slrzoo.cli import main as command
-from slrzoo.data.synthetic import write_synthetic
+from slrzoo.datasets.synthetic import write_synthetic
 from slrzoo.io.files import write_json
 from slrzoo.io.numpy_files import read_numpy, write_npz
 from slrzoo.layouts import HOLISTIC

@@ -2,6 +2,7 @@
 
 from argparse import ArgumentParser
 
+import slrzoo
 from slrzoo.cli import options
 
 
@@ -20,15 +21,14 @@ def run(parser: ArgumentParser, argv: list[str]) -> int:
     args, settings = options.parse_with_settings(parser, argv)
 
     from slrzoo.evaluation.leaderboard import signer_gaps
-    from slrzoo.training.benchmark import benchmark
-    from slrzoo.training.grid import variants
-    from slrzoo.training.output_lock import new_folder
 
-    configs = variants(args.models, args.grid, settings)
-    executors = options.executor(args, training=True), options.executor(args)
-    folder = args.out or new_folder("benchmark")
-    result = benchmark(
-        configs, folder, args.protocol or [None], args.seeds, *executors, args.threads, options.tracking(args)
+    result = slrzoo.benchmark(
+        args.models,
+        protocols=args.protocol or [None],
+        seeds=args.seeds,
+        grid=args.grid,
+        settings=settings,
+        **options.many_runs(args),
     )
     for board in result.boards:
         print(board.text(), end="\n\n")
@@ -36,5 +36,5 @@ def run(parser: ArgumentParser, argv: list[str]) -> int:
         print(gaps.to_string(index=False, float_format="{:.3f}".format), end="\n\n")
     for model, runs in result.failures.groupby("model", sort=False):
         print(f"{len(runs)} runs of {model} failed, and their seeds are left out: {runs['error'].iloc[0]}")
-    print(f"Report: {folder / 'report.html'}")
+    print(f"Report: {result.folder / 'report.html'}")
     return 1 if len(result.failures) else 0

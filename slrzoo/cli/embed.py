@@ -23,13 +23,30 @@ def run(parser: ArgumentParser, argv: list[str]) -> None:
     require_new("--out", args.out, ".npz")
     checkpoint = args.ckpt and model_file(args.ckpt)
 
-    from slrzoo.training.config import parse_config
-    from slrzoo.training.embed import embed
+    from slrzoo.classical import Classical
+    from slrzoo.classical.embed import embed
+    from slrzoo.devices import default_device
+    from slrzoo.models import SignModel
+    from slrzoo.training.config import build_data, build_model, model_class, parse_config
 
     config = parse_config(settings, default="geometry")
-    if checkpoint and config["model"] != parse_config([], default="geometry")["model"]:
-        raise UserError("--ckpt embeds with that model alone. Drop the model's preset and settings.")
-    embeddings = embed(config, checkpoint, options.executor(args))
+    data, executor = build_data(config["data"]), options.executor(args)
+    if checkpoint:
+        if config["model"] != parse_config([], default="geometry")["model"]:
+            raise UserError("--ckpt embeds with that model alone. Drop the model's preset and settings.")
+        if isinstance(model := SignModel.load_from_checkpoint(checkpoint, default_device()), Classical):
+            raise UserError(
+                f"{checkpoint} is a classical head, which learns no embedding. Embed with its encoders."
+            )
+        dataset = data.open(model.reads, executor)
+    elif issubclass(model_class(config["model"]), Classical):
+        dataset = data.open(executor=executor)
+        model = build_model(config["model"], dataset, sorted(set(dataset.clips["label"])))
+    else:
+        raise UserError(
+            f"The model {config['name']} must be trained before it can embed. Give its run as --ckpt."
+        )
+    embeddings = embed(model, dataset)
     embeddings.save(args.out)
     blocks = ", ".join(f"{name} ({block.shape[1]})" for name, block in embeddings.blocks.items())
     left_out = (

@@ -3,16 +3,19 @@
 from argparse import ArgumentParser
 from pathlib import Path
 
+import slrzoo
 from slrzoo.cli import options
 from slrzoo.errors import UserError
-from slrzoo.io.files import require_suffix
-from slrzoo.loading import model_file, pretrained
+from slrzoo.loading import PRETRAINED, model_file
 
 
 def _int8(source: Path, out: Path, settings: list[str]) -> None:
-    from slrzoo.training.quantise import export_int8
+    from slrzoo.training.config import parse_config
+    from slrzoo.training.quantise import checkpoint_file, export_int8
 
-    report, clips, protocol = export_int8(source, out, options.other_data(settings))
+    report, clips, protocol = export_int8(
+        checkpoint_file(source), out, parse_config(settings)["data"] if settings else None
+    )
     before, after = report.before, report.after
     print(
         f"Wrote {out}, with {report.quantised} weight tensors in 8 bits and {report.kept} kept in float.",
@@ -38,20 +41,16 @@ def run(parser: ArgumentParser, argv: list[str]) -> None:
     if settings and not args.int8:
         raise UserError(f"{settings[0]} names the clips that check --int8, and is no use without it.")
     source = model_file(args.model)
-    shipped = source.with_suffix(".md") in pretrained().values()
+    shipped = source in [entry.file(".ckpt") for entry in PRETRAINED.values()]
     ending = "-int8.onnx" if args.int8 else ".onnx"
     out = args.out or (Path(source.stem + ending) if shipped else source.with_name(f"model{ending}"))
-    if source.suffix.lower() == ".onnx":
-        raise UserError(f"{source} is already an ONNX file. Give a run folder or a checkpoint.")
-    require_suffix("--out", out, ".onnx")
     if args.int8:
         _int8(source, out, settings)
         return
-
-    from slrzoo.export import export_onnx
     from slrzoo.models import SignModel
+    from slrzoo.training.quantise import checkpoint_file
 
-    difference = export_onnx(model := SignModel.load_from_checkpoint(source), out)
+    difference = slrzoo.export_onnx(model := SignModel.load_from_checkpoint(checkpoint_file(source)), out)
     match = (
         "gives the checkpoint's labels, and its probabilities"
         if model.piecewise

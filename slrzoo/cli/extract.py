@@ -10,12 +10,12 @@ from slrzoo.errors import UserError
 from slrzoo.extract.streams import VERSIONS
 
 if TYPE_CHECKING:
-    from slrzoo.data import SignData
+    from slrzoo.datasets import Corpus
 
 log = logging.getLogger(__name__)
 
 
-def _as_dataset(inputs: list[Path], settings: list[str]) -> "SignData | None":
+def _as_dataset(inputs: list[Path], settings: list[str]) -> "Corpus | None":
     """The dataset that the input is, or None for loose clips."""
     from slrzoo.io.discovery import clips_at
 
@@ -28,7 +28,7 @@ def _as_dataset(inputs: list[Path], settings: list[str]) -> "SignData | None":
     listed = settings or root.is_file() or any(path.stem.lower() == "manifest" for path in root.iterdir())
     if not listed and any(root in (clip, clip.parent) for clip in clips_at(root)):
         return None
-    data = options.dataset(root, settings)
+    data = options.corpus(root, settings)
     try:
         _ = data.listed
     except UserError as error:
@@ -64,7 +64,7 @@ def run(parser: ArgumentParser, argv: list[str]) -> int:
     from slrzoo.io.discovery import clips_at
 
     if data := _as_dataset(args.inputs, settings):
-        reader, sources, paths = data.reader, data.sources, data.listed["path"].tolist()
+        reader, sources, paths = data.open().reader, data.sources, data.listed["path"].tolist()
     else:
         clips = [(given, clip) for given in args.inputs for clip in clips_at(given)]
         reader, sources = LandmarkReader(), [Source(clip) for _, clip in clips]

@@ -1,25 +1,28 @@
 """`slrzoo fit`"""
 
-import os
 from argparse import ArgumentParser
 from pathlib import Path
 
+import slrzoo
 from slrzoo.cli import options
-from slrzoo.errors import UserError
 
 SETTINGS = (
     "Any other setting is given as --data.NAME, --model.NAME, --trainer.NAME or --seed, as in Lightning's "
     "command line. --print_config shows them all; --data.help and --model.help CLASS explain them."
 )
-# DDP starts the command again in each process, and all must agree on the folder.
-_CHOSEN_FOLDER = "SLRZOO_DDP_FOLDER"
 
 
 def run(parser: ArgumentParser, argv: list[str]) -> None:
     parser.epilog = SETTINGS
     parser.add_argument("--config", action="append", default=[], help="a preset or a YAML file; may repeat")
     parser.add_argument("--init", metavar="MODEL", help="fine-tune a run, a checkpoint or a pretrained name")
-    parser.add_argument("--data.root", metavar="DIR", help="the dataset")
+    parser.add_argument(
+        "--data.root",
+        action="append",
+        default=[],
+        metavar="DIR",
+        help="the dataset; repeat it to concatenate",
+    )
     parser.add_argument(
         "--out", type=Path, metavar="RUN", help="the run folder (default: a new one under runs/)"
     )
@@ -29,26 +32,15 @@ def run(parser: ArgumentParser, argv: list[str]) -> None:
     args, settings = parser.parse_known_args(argv)
     settings = [f"--config={name}" for name in args.config] + settings
     settings += [f"--init={args.init}"] * bool(args.init)
-    if root := getattr(args, "data.root"):
-        settings.append(f"--data.root={root}")
+    settings += [f"--data.root={root}" for root in getattr(args, "data.root")]
+    finished = slrzoo.fit(
+        out=args.resume or args.out,
+        settings=settings,
+        resume=args.resume is not None,
+        wandb=options.tracking(args),
+        executor=options.executor(args),
+    )
+    if finished.metrics:  # under DDP, the first process alone has them
+        from slrzoo.evaluation.summary import result_lines
 
-    from slrzoo.evaluation.summary import result_lines
-    from slrzoo.training.config import check_stored_config, parse_config, skipping_an_unread_face
-    from slrzoo.training.output_lock import new_folder
-    from slrzoo.training.run import fit
-
-    folder, resume = Path(args.resume) if args.resume else args.out, args.resume is not None
-    if resume and folder is None:
-        raise UserError("Say which run to resume: slrzoo fit --resume RUN.")
-    if resume and not args.config and (folder / "config.yaml").exists():
-        check_stored_config(folder / "config.yaml")
-        settings.insert(0, f"--config={folder / 'config.yaml'}")
-    elif resume and not settings:
-        raise UserError(f"{folder} holds no config.yaml, so there is no run to resume.")
-    config = skipping_an_unread_face(parse_config(settings))
-    if folder is None:
-        inherited = os.environ.get(_CHOSEN_FOLDER) if os.environ.get("LOCAL_RANK", "0") != "0" else None
-        folder = Path(inherited or new_folder(config["name"]))
-        os.environ[_CHOSEN_FOLDER] = str(folder)
-    if result := fit(config, folder, resume, options.tracking(args), executor=options.executor(args)):
-        print(*result_lines(result), f"Run folder: {folder}", sep="\n")
+        print(*result_lines(finished.metrics), f"Run folder: {finished.folder}", sep="\n")

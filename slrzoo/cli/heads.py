@@ -20,11 +20,16 @@ def run(parser: ArgumentParser, argv: list[str]) -> None:
 
     from slrzoo.evaluation.summary import result_lines
     from slrzoo.training.config import parse_config
-    from slrzoo.training.heads import heads
+    from slrzoo.training.cross_validate import heads
     from slrzoo.training.output_lock import new_folder
 
     files = json.dumps([str(path.absolute()) for path in args.files])
-    settings = ["--data=slrzoo.data.EmbeddedClips", f"--data.files={files}", f"--seed={args.seed}", *settings]
+    settings = [
+        "--data=slrzoo.classical.EmbeddedClips",
+        f"--data.files={files}",
+        f"--seed={args.seed}",
+        *settings,
+    ]
     config = parse_config(
         settings + [f"--data.protocol={args.protocol}"] * bool(args.protocol), default="vote"
     )

@@ -7,7 +7,7 @@ from typing import Any
 
 from slrzoo.cli import options
 from slrzoo.errors import UserError, blaming
-from slrzoo.io.files import require_new, require_suffix
+from slrzoo.io.files import replacing, require_new, require_suffix
 
 
 def _dataset(root: Path, settings: list[str], out: Path | None) -> None:
@@ -15,9 +15,9 @@ def _dataset(root: Path, settings: list[str], out: Path | None) -> None:
     from slrzoo.evaluation.dataset_report import write_dataset_report
 
     require_suffix("--out", out := out or Path(f"{root.resolve().stem}-inspect.html"), ".html")
-    data = options.dataset(root, settings)
-    inspection = Inspection.of(data)
-    write_dataset_report(out, inspection, data.store)
+    with replacing("--out", out):
+        dataset = options.corpus(root, settings).open()
+        write_dataset_report(out, inspection := Inspection.of(dataset), dataset.store)
     print(*inspection.facts(), *(inspection.problems() or ["No problems found."]), f"Page: {out}", sep="\n")
 
 
@@ -27,17 +27,14 @@ def _clip(path: Path, settings: list[str], out: Path | None, stream: str) -> Non
     from slrzoo.io.clip import Source
     from slrzoo.io.discovery import is_video
     from slrzoo.io.video import read_frames, write_video
-    from slrzoo.layouts import get_layout
 
     require_new("--out", out := out or Path(f"{path.resolve().stem}-{stream}.mp4"), ".mp4")
     reader = LandmarkReader()
     if stream != "landmarks" and not is_video(path):
         raise UserError(f"The stream {stream} needs a video, and {path} is a landmark file.")
     if options.describe_data(settings):
-        from slrzoo.training.config import parse_config
-
-        data = parse_config(settings)["data"]["init_args"]
-        reader = LandmarkReader(data["layout"] and get_layout(data["layout"]), data["aspect"])
+        corpus = options.corpus(path, settings)
+        reader = LandmarkReader(corpus.given_layout, corpus.aspect)
     clip = reader.read(Source(path))
     if recipe := options.stream_recipe(stream, settings).get(stream):
         from slrzoo.evaluation.hand_drawing import over_hands

@@ -2,7 +2,7 @@
 
 from argparse import ArgumentParser
 
-from slrzoo.loading import pretrained
+from slrzoo.loading import PRETRAINED
 from slrzoo.presets import DEFAULT_MODEL, presets, summary
 
 _FOLDERS = {
@@ -16,10 +16,13 @@ _FOLDERS = {
 
 
 def run(parser: ArgumentParser, argv: list[str]) -> None:
-    kinds = {kind: presets(folder) for kind, folder in _FOLDERS.items()} | {"pretrained": pretrained()}
+    kinds = {
+        kind: {n: summary(path) for n, path in presets(folder).items()} for kind, folder in _FOLDERS.items()
+    }
+    kinds["pretrained"] = {name: f"{entry.summary} {entry.licence}" for name, entry in PRETRAINED.items()}
     parser.add_argument("kind", nargs="?", choices=kinds, help="default: all")
     chosen = parser.parse_args(argv).kind
     for kind in [chosen] if chosen else kinds:
         print(f"{kind}:")
-        for name, path in kinds[kind].items():
-            print(f"  {name:<24}{summary(path)}{' The default.' * (name == DEFAULT_MODEL)}")
+        for name, line in kinds[kind].items():
+            print(f"  {name:<24}{line}{' The default.' * (name == DEFAULT_MODEL)}")

@@ -8,7 +8,7 @@ from slrzoo.errors import UserError, require_range
 from slrzoo.workers import Executor, LocalExecutor, cores
 
 if TYPE_CHECKING:
-    from slrzoo.data import SignData
+    from slrzoo.datasets import Corpus
     from slrzoo.training.tracking import Tracking
 
 DATA_SETTINGS = "A dataset takes any --config preset and --data.NAME setting of `fit`."
@@ -48,9 +48,9 @@ def executor(args: Namespace, training: bool = False) -> Executor:
         return RayExecutor(args.address, args.workers, threads, gpus=training)
     if not training:
         return LocalExecutor(args.workers)
-    import torch
+    from slrzoo.devices import gpu_count
 
-    return LocalExecutor(args.workers or torch.cuda.device_count() or max(cores() // threads, 1))
+    return LocalExecutor(args.workers or gpu_count() or max(cores() // threads, 1))
 
 
 def add_tracking(parser: ArgumentParser) -> None:
@@ -79,31 +79,33 @@ def add_many_runs(parser: ArgumentParser) -> None:
     add_tracking(parser)
 
 
-def _for_data(settings: list[str]) -> list[str]:
-    return [setting for setting in settings if not setting.startswith("--model.")]
+def many_runs(args: Namespace) -> dict[str, Any]:
+    """Those options, as the Python interface takes them."""
+    executors = executor(args, training=True), executor(args)
+    return {"out": args.out, "threads": args.threads, "wandb": tracking(args), "executors": executors}
 
 
-def dataset(root: Path, settings: list[str]) -> "SignData":
-    from slrzoo.training.config import build_data, parse_config
+def _data_settings(settings: list[str]) -> tuple[list[str], dict[str, str]]:
+    pairs = [setting.removeprefix("--").split("=", 1) for setting in settings]
+    configs = [value for name, value in pairs if name == "config"]
+    return configs, {
+        name[5:].removeprefix("init_args."): value for name, value in pairs if name[:5] == "data."
+    }
 
-    return build_data(parse_config([*_for_data(settings), f"--data.root={root}"])["data"])
 
+def corpus(root: Path, settings: list[str]) -> "Corpus":
+    """The dataset at `root`, as the settings describe it. This imports no torch."""
+    from slrzoo.datasets.settings import corpus_from
 
-def other_data(settings: list[str]) -> dict[str, Any] | None:
-    """The data section that the settings describe. With none, a model is scored on its own data."""
-    from slrzoo.training.config import parse_config
-
-    return parse_config(settings)["data"] if settings else None
+    configs, given = _data_settings(settings)
+    return corpus_from(configs, given | {"root": str(root)})
 
 
 def describe_data(settings: list[str]) -> bool:
     """Whether the settings say more of a dataset than a model's preset does."""
-    if not (settings := _for_data(settings)):
-        return False
-    from slrzoo.training.config import parse_config, with_data
+    from slrzoo.datasets.settings import data_section
 
-    given, plain = (with_data(parse_config(s), batch_size=0, min_batches=0) for s in (settings, []))
-    return given["data"] != plain["data"]
+    return bool(settings) and any(data_section(*_data_settings(settings)))
 
 
 def stream_recipe(name: str, settings: list[str]) -> dict[str, Any]:
@@ -112,7 +114,7 @@ def stream_recipe(name: str, settings: list[str]) -> dict[str, Any]:
         return {}
     from slrzoo.extract.streams import new_recipe
 
-    if not settings:
+    if not any(setting.startswith(("--config", "--model.")) for setting in settings):
         return {name: new_recipe(name, {})}
     from slrzoo.training.config import parse_config
 

@@ -3,7 +3,9 @@
 import shlex
 from argparse import ArgumentParser
 
+import slrzoo
 from slrzoo.cli import options
+from slrzoo.presets import as_options
 
 
 def run(parser: ArgumentParser, argv: list[str]) -> None:
@@ -19,23 +21,12 @@ def run(parser: ArgumentParser, argv: list[str]) -> None:
     settings += [f"--data.protocol={args.protocol}"] * bool(args.protocol)
     settings += [f"--seed={args.seed}"] * (args.seed is not None)
 
-    from slrzoo.training.grid import as_options
-    from slrzoo.training.output_lock import new_folder
-    from slrzoo.training.tune import tune
-
-    executors = options.executor(args, training=True), options.executor(args)
-    folder = args.out or new_folder("tune")
-    best, protocol = tune(
-        settings,
-        folder,
-        args.space,
-        args.search,
-        args.trials,
-        *executors,
-        args.threads,
-        options.tracking(args),
+    best = slrzoo.tune(
+        trials=args.trials, space=args.space, search=args.search, settings=settings, **options.many_runs(args)
     )
-    print(f"Trial {best.number} is best, with validation top-1 {best.value:.3f} under protocol {protocol}:")
-    print(f"  {shlex.join(as_options(best.user_attrs['changes']))}")
+    print(
+        f"Trial {best.trial} is best, with validation top-1 {best.top1:.3f} under protocol {best.protocol}:"
+    )
+    print(f"  {shlex.join(as_options(best.changes))}")
     print("That score chose the settings, so it is optimistic. For a test score:")
-    print(f"  slrzoo fit --config {shlex.quote(str(folder / 'best.yaml'))}")
+    print(f"  slrzoo fit --config {shlex.quote(str(best.config))}")

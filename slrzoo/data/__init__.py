@@ -1,12 +1,25 @@
-"""DataModules: one base for a folder or manifest, and one short file a dataset."""
+"""DataModules: `SignData` for a folder or manifest, and each corpus of `slrzoo.datasets` as one."""
 
-from slrzoo.data.arabsign import ArabSign
-from slrzoo.data.asl_signs import AslSigns
-from slrzoo.data.embeddings import EmbeddedClips
-from slrzoo.data.ethsl import EthSL
-from slrzoo.data.karsl import KArSL
+from slrzoo import datasets
 from slrzoo.data.module import SignData
-from slrzoo.data.synthetic import SyntheticSigns
-from slrzoo.data.wlasl import WLASL
 
-__all__ = ["WLASL", "ArabSign", "AslSigns", "EmbeddedClips", "EthSL", "KArSL", "SignData", "SyntheticSigns"]
+
+class ArabSign(datasets.ArabSign, SignData): ...
+
+
+class AslSigns(datasets.AslSigns, SignData): ...
+
+
+class Concatenated(datasets.Concatenated, SignData): ...
+
+
+class EthSL(datasets.EthSL, SignData): ...
+
+
+class KArSL(datasets.KArSL, SignData): ...
+
+
+class SyntheticSigns(datasets.SyntheticSigns, SignData): ...
+
+
+class WLASL(datasets.WLASL, SignData): ...

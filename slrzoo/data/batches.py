@@ -1,21 +1,19 @@
 """Batches from the store, and the order in which they come."""
 
-from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
-from dataclasses import dataclass
-from pathlib import Path
+from collections.abc import Callable, Iterable, Iterator
 from typing import NamedTuple
 
 import numpy as np
+import pandas as pd
 import torch
 from torch import Tensor
 from torch.utils.data import Dataset, DistributedSampler, Sampler
 
-from slrzoo.datasets.store import LandmarkStore
-from slrzoo.extract.streams import read_stream, stream_batch
+from slrzoo.datasets import SignDataset
+from slrzoo.extract.reads import Reads
+from slrzoo.io.progress import progress
 
 Batch = dict[str, Tensor]
-# So much of a dataset is kept in memory once read. The rest is read again each time.
-HELD_BYTES = 2 * 2**30
 
 
 class Condenser(NamedTuple):
@@ -25,45 +23,26 @@ class Condenser(NamedTuple):
     clip_bytes: int
 
 
-@dataclass
-class ClipDataset(Dataset[Batch]):
-    """Clips by their `rows` in the store. A target is -1 where the model lacks the clip's class.
+class ClipBatches(Dataset[Batch]):
+    """What a model `reads` of some `clips` of a dataset. A target is -1 where `labels` lacks the class."""
 
-    `files` has, for each stream other than the landmarks, the file of each row.
-    """
-
-    store: LandmarkStore
-    rows: np.ndarray
-    targets: np.ndarray
-    points: np.ndarray
-    inputs: Collection[str]
-    files: Mapping[str, Mapping[int, Path]]
-
-    def __post_init__(self) -> None:
-        self._held: dict[tuple[str, int], np.ndarray] = {}
-        self._room = HELD_BYTES
+    def __init__(self, dataset: SignDataset, clips: pd.DataFrame, reads: Reads, labels: list[str]) -> None:
+        dataset.extract_streams(reads)  # now, and not in each of a loader's workers
+        self.dataset, self.reads, self.rows = dataset, reads, clips.index.to_numpy()
+        self.targets = pd.Index(labels).get_indexer(clips["label"]).astype(np.int64)
 
     def __len__(self) -> int:
         return len(self.rows)
 
-    def _stream(self, name: str, row: int) -> np.ndarray:
-        if (values := self._held.get((name, row))) is None:
-            values = read_stream(self.files[name][row], name)
-            if values.nbytes <= self._room:
-                self._held[name, row], self._room = values, self._room - values.nbytes
-        return values
-
     def __getitems__(self, positions: list[int]) -> Batch:
-        """A whole batch at once: the `inputs` and `target`."""
-        rows = self.rows[positions]
-        arrays = {"target": self.targets[positions]}
-        if "landmarks" in self.inputs:
-            arrays |= {"landmarks": self.store.gather(rows, self.points), "lengths": self.store.lengths[rows]}
-        if "visibility" in self.inputs:
-            arrays["visibility"] = self.store.gather(rows, self.points, "visibility")[..., 0]
-        for name in self.files:
-            arrays |= stream_batch(name, [self._stream(name, row) for row in rows])
+        """A whole batch at once: the inputs and `target`."""
+        arrays = {"target": self.targets[positions], **self.dataset.batch(self.rows[positions], self.reads)}
         return {name: torch.from_numpy(array) for name, array in arrays.items()}
+
+    def in_order(self, size: int, device: torch.device, title: str = "Preparing") -> Iterator[Batch]:
+        for start in progress(range(0, len(self), size), title, "batch"):
+            batch = self.__getitems__(list(range(start, min(start + size, len(self)))))
+            yield {name: values.to(device) for name, values in batch.items()}
 
 
 class ResidentClips(Dataset[Batch]):

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from slrzoo.data.module import SignData
+from slrzoo.datasets.dataset import SignDataset
 from slrzoo.errors import some
-from slrzoo.io.clip_table import spelt_alike
+from slrzoo.io.clip_table import spelt_alike, unused_files
 from slrzoo.io.files import natural_order
 from slrzoo.layouts import HANDS, Layout
 
@@ -23,11 +23,11 @@ class Inspection:
     synthetic: bool
     clips: pd.DataFrame
     skipped: pd.DataFrame
+    unused: list[str]
 
     @classmethod
-    def of(cls, data: SignData) -> "Inspection":
-        clips = data.listed.assign(content=data.store.contents, frames=data.store.lengths)
-        clips = clips.drop(index=data.skipped.index)
+    def of(cls, data: SignDataset) -> "Inspection":
+        clips = data.readable.assign(frames=data.lengths(data.readable))
         hands = [hand for hand in HANDS if data.layout.parts.get(hand)]
         if hands and len(clips):
             wrists = np.array(data.layout.indices(data.layout.parts[hand][0] for hand in hands))
@@ -36,7 +36,9 @@ class Inspection:
                 [np.isfinite(data.store.gather(rows, wrists)[..., 0]).sum(1) for rows in chunks]
             )
             clips[hands] = found / clips[["frames"]].to_numpy()
-        return cls(data.location.name, data.layout, data.synthetic, clips, data.skipped)
+        corpus = data.corpus
+        unused = unused_files(corpus.location, corpus.listed)
+        return cls(corpus.location.name, data.layout, data.synthetic, clips, data.skipped, unused)
 
     @property
     def hands(self) -> list[str]:
@@ -54,8 +56,8 @@ class Inspection:
 
     @property
     def duplicates(self) -> pd.DataFrame:
-        """A row for each set of clips with the same landmarks."""
-        copies = self.clips[self.clips.duplicated("content", keep=False)].groupby("content", sort=False)
+        """A row for each set of clips that are copies or overlapping cuts."""
+        copies = self.clips[self.clips.duplicated("group", keep=False)].groupby("group", sort=False)
         joined = {
             f"{name}s": (name, lambda values: " | ".join(dict.fromkeys(values)))
             for name in ("path", "label", "split")
@@ -92,6 +94,8 @@ class Inspection:
         lines, clips = [], self.clips
         if len(self.skipped):
             lines.append(f"Unreadable or empty clips: {len(self.skipped)} ({some(self.skipped['path'], 3)}).")
+        if self.unused:
+            lines.append(f"Files not used: {len(self.unused)} ({some(self.unused, 3)}).")
         if len(handless := self.handless):
             lines.append(f"Clips with no hand: {len(handless)} ({some(handless['path'], 3)}).")
         if len(copies := self.duplicates):

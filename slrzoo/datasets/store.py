@@ -11,14 +11,16 @@ from typing import Any, BinaryIO
 import numpy as np
 from filelock import FileLock
 
+from slrzoo.datasets.identity import IDENTITY, PASSAGES, identify, passages
 from slrzoo.errors import ClipError
 from slrzoo.extract.landmarks import LandmarkReader
+from slrzoo.extract.recipes import LandmarkRecipe
 from slrzoo.io.clip import Clip, Source
 from slrzoo.io.files import atomic, cache_folder, digest, file_stamp
 from slrzoo.io.progress import progress
 
 # Raise this when the store's form, or what any reader returns, changes.
-VERSION = 2
+VERSION = 3
 _CHANNELS = {"landmarks": 3, "visibility": 1}
 
 
@@ -27,8 +29,8 @@ def _stamps(sources: Iterable[Source]) -> str:
     hashed = hashlib.sha256()
     for source in sources:
         try:
-            folder = os.path.isdir(source.path)  # noqa: PTH112 (a Path for each of 100,000 clips is slow)
-            files = sorted(entry.path for entry in os.scandir(source.path)) if folder else [source.path]
+            folder = os.path.isdir(source.file)  # noqa: PTH112 (a Path for each of 100,000 clips is slow)
+            files = sorted(entry.path for entry in os.scandir(source.file)) if folder else [source.file]
             stamps = [(file, file_stamp(file)) for file in files]
         except OSError:
             stamps = []
@@ -46,13 +48,14 @@ class LandmarkStore:
         self.path = stem.with_suffix(".f32")
         with np.load(stem.with_suffix(".npz")) as index:
             self.lengths: np.ndarray = index["lengths"]
-            self.contents: np.ndarray = index["contents"]
+            self.identities: np.ndarray = index["identities"]
+            self.passages: np.ndarray = index["passages"]
             self._offsets = {stream: index[f"{stream}_offsets"] for stream in _CHANNELS}
             self._shown = {stream: index[f"{stream}_shown"] for stream in _CHANNELS}
             details = json.loads(str(index["details"]))
         self.failures: dict[int, str] = {int(row): why for row, why in details["failures"].items()}
-        self.recipes: list[dict[str, Any]] = details["recipes"]
-        self.provisional: bool = details["provisional"]
+        self.recipes: list[LandmarkRecipe] = details["recipes"]
+        self._doubtful: list[int] = details["doubtful"]
         self.has_visibility = bool(self._shown["visibility"].any())
 
     @classmethod
@@ -64,10 +67,14 @@ class LandmarkStore:
         with FileLock(folder.with_suffix(".lock")):
             packed = stem.with_suffix(".npz").exists() and stem.with_suffix(".f32").exists()
             store = cls(stem) if packed else None
-            if store is None or store.provisional:
+            # A clip that failed for a reason that may pass is tried again.
+            again = reader.read_all([sources[row] for row in store._doubtful] if store else [])
+            if store is None or any(isinstance(clip, Clip) for clip in again):
                 for outdated in folder.iterdir():
                     outdated.unlink()
-                _pack(stem, progress(reader.read_all(sources), "Reading clips", "clip", len(sources)))
+                _pack(
+                    stem, sources, progress(reader.read_all(sources), "Reading clips", "clip", len(sources))
+                )
                 store = cls(stem)
             if store.lengths.any():
                 _ = store._values  # mapped under the lock, before another process can replace the file
@@ -100,43 +107,38 @@ class LandmarkStore:
         return batch
 
 
-def _append(file: BinaryIO, values: np.ndarray) -> tuple[int, np.ndarray, bytes]:
-    """Write `[frames, points, channels]`; give its offset, which points it shows, and the bytes."""
-    shown = ~np.isnan(values[..., 0]).all(0)
-    offset, packed = file.tell() // 4, values.transpose(1, 0, 2)[shown].astype(np.float32).tobytes()
-    file.write(packed)
-    return offset, np.packbits(shown), packed
+def _append(file: BinaryIO, values: np.ndarray) -> tuple[int, np.ndarray]:
+    """Write `[frames, points, channels]`; give its offset, and which points it shows."""
+    shown, offset = ~np.isnan(values[..., 0]).all(0), file.tell() // 4
+    file.write(values.transpose(1, 0, 2)[shown].astype(np.float32).tobytes())
+    return offset, np.packbits(shown)
 
 
-def _pack(stem: Path, clips: Iterable[Clip | ClipError]) -> None:
-    lengths, contents, failures, recipes = [], [], {}, []
-    provisional = False
+def _pack(stem: Path, sources: Sequence[Source], clips: Iterable[Clip | ClipError]) -> None:
+    failures, doubtful, recipes = {}, [], []
+    lengths, identities = np.zeros(len(sources), int), np.zeros(len(sources), IDENTITY)
+    hashes = np.zeros((len(sources), PASSAGES), np.uint64)
     placed: dict[str, dict[int, tuple[int, np.ndarray]]] = {stream: {} for stream in _CHANNELS}
     with atomic(stem.with_suffix(".f32")) as partial, partial.open("wb") as file:
         for row, clip in enumerate(clips):
             if isinstance(clip, ClipError):
-                failures[row], provisional = clip.reason, provisional or clip.transient
-                lengths.append(0)
-                contents.append(0)
+                failures[row] = clip.reason
+                doubtful += [row] * clip.transient
                 continue
-            offset, shown, packed = _append(file, clip.landmarks)
-            placed["landmarks"][row] = offset, shown
+            placed["landmarks"][row] = _append(file, clip.landmarks)
             if clip.visibility is not None:
-                placed["visibility"][row] = _append(file, clip.visibility[..., None])[:2]
-            lengths.append(len(clip.landmarks))
-            contents.append(
-                int.from_bytes(hashlib.sha256(clip.origin.encode() or packed).digest()[:8], signed=True)
-            )
+                placed["visibility"][row] = _append(file, clip.visibility[..., None])
+            lengths[row], identities[row] = len(clip.landmarks), identify(sources[row], clip)
+            hashes[row] = passages(clip)
             if clip.recipe not in recipes:
                 recipes.append(clip.recipe)
-
-    index: dict[str, Any] = {"lengths": np.array(lengths), "contents": np.array(contents, np.int64)}
+    index: dict[str, Any] = {"lengths": lengths, "identities": identities, "passages": hashes}
     width = max((len(shown) for _, shown in placed["landmarks"].values()), default=0)
     for stream, records in placed.items():
         offsets = index[f"{stream}_offsets"] = np.zeros(len(lengths), np.int64)
         bits = index[f"{stream}_shown"] = np.zeros((len(lengths), width), np.uint8)
         for row, record in records.items():
             offsets[row], bits[row] = record
-    details = {"failures": failures, "recipes": recipes, "provisional": provisional}
+    details = {"failures": failures, "recipes": recipes, "doubtful": doubtful}
     with atomic(stem.with_suffix(".npz")) as partial:
         np.savez(partial, details=json.dumps(details), **index)

@@ -7,13 +7,16 @@ import numpy as np
 from scipy.optimize import minimize_scalar
 from scipy.special import log_softmax, softmax
 
-from slrzoo.evaluation.predictions import SMALLEST_PROBABILITY, Predictions
+from slrzoo.evaluation.metrics import SMALLEST_PROBABILITY
+from slrzoo.evaluation.predictions import Predictions
 from slrzoo.runtime import Calibration
 
 # The threshold gives up this share of the right answers.
 LOST_SHARE = 0.05
 # Where validation is easy, that alone would silence each new signer. With too few clips it is a guess.
 HIGHEST_THRESHOLD, HIGHEST_GUESS = 0.9, 0.5
+# However poor the model, a sure answer is likelier right than wrong, and so far above chance.
+LOWEST_THRESHOLD, ABOVE_CHANCE = 0.5, 0.2
 
 
 def _logits(predictions: Predictions) -> np.ndarray:
@@ -49,6 +52,7 @@ def calibrate(validation: Predictions) -> Calibration:
     # A new right answer falls below the k-th lowest of n with chance k / (n + 1).
     rank = int(LOST_SHARE * (len(right) + 1))
     threshold = min(right[rank - 1], HIGHEST_THRESHOLD) if rank else min(right[0], HIGHEST_GUESS)
+    threshold = max(threshold, LOWEST_THRESHOLD, 1 / len(validation.labels) + ABOVE_CHANCE)
     return Calibration(temperature, int(threshold * 1e4) / 1e4)
 
 

@@ -112,6 +112,10 @@ class Leaderboard:
             {name for result in self.folds for name in result["test"]["classes_not_trained"]}
         ):
             lines.append(f"A training fold had no clip of {some(lacking)}, so those clips count as errors.")
+        if untested := sorted(set(self.entries[0].seeds[0].labels) - set(self.clips["label"])):
+            lines.append(
+                f"The scores say nothing of {len(untested)} classes with no test clip: {some(untested)}."
+            )
         return lines + [SYNTHETIC] * first["synthetic"]
 
     def text(self) -> str:

@@ -8,17 +8,17 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 from scipy.stats import rankdata
-from sklearn.metrics import precision_recall_fscore_support, roc_curve
+from sklearn.metrics import roc_curve
 
 from slrzoo.errors import check_format
+from slrzoo.evaluation.metrics import class_scores, rank_scores
 from slrzoo.io.files import atomic, natural_order
 from slrzoo.io.tables import write_table
 
 FORMAT = 1
 METRICS = ("top1", "top5", "precision", "recall", "f1", "auc", "log_loss", "calibration_error")
-SMALLEST_PROBABILITY = 1e-15
 CALIBRATION_BINS = 10
-_COLUMNS = ("path", "label", "signer")
+_COLUMNS = ("path", "label", "signer", "dataset")
 
 
 @dataclass
@@ -67,13 +67,9 @@ class Predictions:
     def per_class(self) -> pd.DataFrame:
         """Precision, recall, F1 and clips of each class that occurs or is predicted."""
         names = pd.Index(sorted({*self.truth, *self.predicted}, key=natural_order))
-        scores = precision_recall_fscore_support(
-            names.get_indexer(self.truth), names.get_indexer(self.predicted), zero_division=0
+        return pd.DataFrame(
+            class_scores(names.get_indexer(self.truth), names.get_indexer(self.predicted)), names
         )
-        table = pd.DataFrame(
-            dict(zip(("precision", "recall", "f1", "clips"), scores, strict=True)), index=names
-        )
-        return table.astype({"clips": int})
 
     @cached_property
     def confusions(self) -> pd.Series:
@@ -94,6 +90,18 @@ class Predictions:
         )
         return scores.loc[sorted(set(scores.index) - {""}, key=natural_order)]
 
+    def by_dataset(self) -> dict[str, "Predictions"]:
+        """For concatenated datasets: each one's clips, among its own labels."""
+        found = {}
+        for name, rows in self.clips.groupby("dataset").indices.items() if "dataset" in self.clips else ():
+            own = [number for number, label in enumerate(self.labels) if label.startswith(f"{name}/")]
+            if own:
+                labels = [self.labels[number] for number in own]
+                found[name] = Predictions(
+                    self.clips.iloc[rows], labels, self.probabilities[np.ix_(rows, own)]
+                )
+        return found
+
     def auc(self) -> float | None:
         """Mean one-against-the-rest AUC of the classes that occur, by the rank-sum formula."""
         areas = []
@@ -108,22 +116,13 @@ class Predictions:
 
     def scores(self) -> dict[str, float | None]:
         """Rates are fractions, and averages over classes are macro."""
-        rows = np.arange(len(self.targets))
-        of_truth = np.where(self.targets >= 0, self.probabilities[rows, self.targets], 0)
-        # Ties go to the earlier label, as they do in the predicted one.
-        earlier = np.arange(len(self.labels)) < self.targets[:, None]
-        ahead = (self.probabilities > of_truth[:, None]) | (
-            earlier & (self.probabilities == of_truth[:, None])
-        )
+        targets = np.where(self.targets < 0, -1 - pd.factorize(self.truth)[0], self.targets)
         bins = self.reliability
         return {
-            "top1": float(self.correct.mean()),
-            "top5": float(((ahead.sum(1) < 5) & (of_truth > 0)).mean()),
-            **{name: float(self.per_class[name].mean()) for name in ("precision", "recall", "f1")},
+            **rank_scores(self.probabilities, targets),
             "auc": self.auc(),
-            "log_loss": float(-np.log(np.maximum(of_truth.astype(float), SMALLEST_PROBABILITY)).mean()),
             "calibration_error": float(np.average(abs(bins.confidence - bins.top1), weights=bins.clips)),
-            "clips": len(rows),
+            "clips": len(targets),
         }
 
     def roc(self, points: int = 101) -> tuple[np.ndarray, np.ndarray]:
@@ -151,7 +150,7 @@ class Predictions:
         confidence = self.confidence.round(6)
         rows = zip(self.clips["path"], self.truth, self.predicted, confidence, strict=True)
         write_table(folder / "predictions.csv", ("path", "label", "predicted", "confidence"), rows)
-        columns = {name: self.clips[name].to_numpy(dtype=str) for name in _COLUMNS}
+        columns = {name: self.clips[name].to_numpy(dtype=str) for name in _COLUMNS if name in self.clips}
         with atomic(folder / "probabilities.npz") as partial:
             np.savez(partial, format=FORMAT, classes=self.labels, probabilities=self.probabilities, **columns)
 
@@ -159,5 +158,5 @@ class Predictions:
     def load(cls, folder: Path) -> "Predictions":
         with np.load(folder / "probabilities.npz") as saved:
             check_format(folder, saved["format"], FORMAT)
-            clips = pd.DataFrame({name: saved[name] for name in _COLUMNS})
+            clips = pd.DataFrame({name: saved[name] for name in _COLUMNS if name in saved})
             return cls(clips, saved["classes"].tolist(), saved["probabilities"])

@@ -1,12 +1,14 @@
 """A score with what it takes to read it: the protocol, who was seen, and what was left out."""
 
 from collections.abc import Collection
+from dataclasses import replace
 from typing import Any
 
 from slrzoo.errors import some
 from slrzoo.evaluation.intervals import top1_interval
 from slrzoo.evaluation.predictions import Predictions
 from slrzoo.io.files import natural_order
+from slrzoo.runtime import is_sure
 
 PROTOCOL_WORDS = {
     "official": "the dataset's own split",
@@ -16,6 +18,7 @@ PROTOCOL_WORDS = {
     "kfold": "stratified folds of clips, so seen signers",
     "random": "a random split of clips, so seen signers",
     "all": "a final fit on all clips, with no test score",
+    "mixed": "each dataset under its own protocol",
     "external": "another dataset than the model trained on",
 }
 SYNTHETIC = "The data is synthetic, so these scores are evidence of nothing."
@@ -28,10 +31,15 @@ def summarise(
 
     `threshold` is the confidence from which an answer is sure: one for all clips, or one for each.
     """
-    sure = predictions.confidence >= threshold
+    sure = is_sure(predictions.confidence, threshold)
     signers = predictions.clips["signer"]
     known = training_signers is not None and (signers != "").all() and "" not in training_signers
     seen = int(signers.isin(list(training_signers or ())).sum()) if known else None
+    by_dataset = {
+        name: {key: scores[key] for key in ("top1", "top1_interval", "clips", "clips_of_seen_signers")}
+        for name, own in predictions.by_dataset().items()
+        for scores in [summarise(replace(own, clips=own.clips.drop(columns="dataset")), training_signers, 0)]
+    }
     return {
         **predictions.scores(),
         "top1_interval": top1_interval(predictions.correct, signers.to_numpy() if seen == 0 else None),
@@ -41,6 +49,8 @@ def summarise(
         "clips_of_seen_signers": seen,
         "top1_by_signer": predictions.by_signer()["top1"].to_dict(),
         "classes_not_trained": sorted(set(predictions.truth[predictions.targets < 0]), key=natural_order),
+        "classes_not_tested": sorted(set(predictions.labels) - set(predictions.truth), key=natural_order),
+        **({"by_dataset": by_dataset} if by_dataset else {}),
     }
 
 
@@ -79,6 +89,19 @@ def score_lines(result: dict[str, Any], split: str) -> list[str]:
         f"top-5 {scores['top5']:.3f}, F1 {scores['f1']:.3f}, on {scores['clips']} clips{left_out}.",
         signers_line(scores),
     ]
+    for name, own in scores.get("by_dataset", {}).items():
+        spread = (
+            " (95% interval {:.3f} to {:.3f})".format(*own["top1_interval"]) if own["top1_interval"] else ""
+        )
+        lines.append(
+            f"{name}, among its own labels: top-1 {own['top1']:.3f}{spread}, on {own['clips']} clips."
+        )
+    if seen := result.get("left_out_as_seen"):
+        lines.append(
+            f"{seen} held-out clips are left out, as the model or its starting model was fitted on them."
+        )
+    if result.get("calibration", {}).get("threshold") == 0:
+        lines.append("No validation clips have calibrated the model, so no answer is marked sure.")
     if 0 < scores["coverage"] < 1:
         lines.append(
             f"It is sure of {scores['coverage']:.0%} of them, with top-1 {scores['top1_when_sure']:.3f}. "
@@ -86,6 +109,10 @@ def score_lines(result: dict[str, Any], split: str) -> list[str]:
         )
     if lacking := scores["classes_not_trained"]:
         lines.append(f"Training had no clip of {some(lacking)}, so those clips count as errors.")
+    if untested := scores.get("classes_not_tested"):
+        lines.append(
+            f"The score says nothing of {len(untested)} classes with no clip here: {some(untested)}."
+        )
     return lines + [SYNTHETIC] * result["synthetic"]
 
 

@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 
 import pandas as pd
 
-from slrzoo.data import SignData
+from slrzoo.datasets import SignDataset
 from slrzoo.errors import UserError, require_range
 from slrzoo.evaluation.leaderboard import Entry, Leaderboard
 from slrzoo.evaluation.predictions import METRICS, Predictions
@@ -20,7 +20,7 @@ from slrzoo.evaluation.report import write_benchmark_report
 from slrzoo.export.latency import onnx_latency
 from slrzoo.io.files import digest
 from slrzoo.io.tables import write_frame, write_table
-from slrzoo.training.config import Config, build_data, build_model, with_data
+from slrzoo.training.config import Config, build_model, skipping_an_unread_face, with_data
 from slrzoo.training.jobs import (
     RunJob,
     agree_with_plan,
@@ -30,6 +30,7 @@ from slrzoo.training.jobs import (
     split_key,
 )
 from slrzoo.training.output_lock import claimed
+from slrzoo.training.run import open_data
 from slrzoo.training.tracking import Tracking
 from slrzoo.workers import Executor
 
@@ -45,6 +46,7 @@ class _Run(NamedTuple):
 
 @dataclass
 class BenchmarkResult:
+    folder: Path
     boards: list[Leaderboard]
     failures: pd.DataFrame
 
@@ -55,30 +57,26 @@ def _folder_name(model: str) -> str:
     return model if plain == model else f"{plain[:60]}-{digest(model)[:6]}"
 
 
-def _prepare(configs: Mapping[str, Config], protocol: str | None, extractor: Executor) -> SignData:
+def _prepare(configs: Mapping[str, Config], protocol: str | None, extractor: Executor) -> SignDataset:
     """Extract once for all runs, and make sure that every competitor gets the same splits."""
-    distinct: dict[str, tuple[str, SignData]] = {}
-    readers = {}
+    distinct: dict[str, SignDataset] = {}
+    datasets = {}
     for name, config in configs.items():
-        section = (with_data(config, protocol=protocol) if protocol else config)["data"]
-        unbatched = {**section["init_args"], "batch_size": None, "min_batches": None}
-        readers[name] = distinct.setdefault(
-            digest(section["class_path"], unbatched), (name, build_data(section))
-        )[1]
-    (first_name, first), *others = distinct.values()
-    if first.protocol == "all":
-        raise UserError("Protocol `all` has no test clips to compare models on. Choose another --protocol.")
-    for _, data in distinct.values():
-        data.executor = extractor
-        _ = data.labels
-    shared = split_key(first, False) if others else None
-    for name, data in others:
-        if data.protocol != first.protocol or split_key(data, False) != shared:
-            raise UserError(f"'{name}' and '{first_name}' have different splits, so they cannot be compared.")
+        config = skipping_an_unread_face(with_data(config, protocol=protocol) if protocol else config)
+        if (
+            key := digest(config["init"], with_data(config, batch_size=0, min_batches=0)["data"])
+        ) not in distinct:
+            distinct[key] = open_data(config, extractor)[0].dataset
+        datasets[name] = distinct[key]
+    first_name, first = next(iter(datasets.items()))
     require_test_clips(first)
-    for name, data in readers.items():
+    for name, dataset in datasets.items():
+        _ = dataset.labels
+        if dataset is not first and split_key(dataset, False) != split_key(first, False):
+            raise UserError(f"'{name}' and '{first_name}' have different splits, so they cannot be compared.")
+    for name, dataset in datasets.items():
         with suppress(UserError):  # that model's own runs will say so
-            data.prepare_streams(build_model(configs[name]["model"], data))
+            dataset.extract_streams(build_model(configs[name]["model"], dataset).reads)
     return first
 
 
@@ -93,11 +91,12 @@ def benchmark(
     tracking: Tracking | None = None,
 ) -> BenchmarkResult:
     """Run what is not finished yet, and write the tables and the report. `None` is the default protocol."""
-    require_range("--seeds", seeds, 1)
+    require_range("`seeds`", seeds, 1)
     folder = folder.absolute()
     with claimed(folder):
         datasets = {
-            data.protocol: data for data in (_prepare(configs, name, extractor) for name in protocols)
+            data.splitter.protocol: data
+            for data in (_prepare(configs, name, extractor) for name in protocols)
         }
         keys = {
             f"settings for {name}": settings_key(with_data(c, protocol=None)) for name, c in configs.items()
@@ -185,4 +184,4 @@ def _report(
         if tracking:
             with tracking.summary(folder, {"models": table["model"].unique().tolist()}) as run_log:
                 run_log.table("leaderboard", table)
-    return BenchmarkResult(boards, failures)
+    return BenchmarkResult(folder, boards, failures)

@@ -71,7 +71,7 @@ class RunRecorder(Checkpoint):
             name: float(value) for name, value in trainer.callback_metrics.items() if name.startswith(stages)
         }
         if not np.isfinite(scores.get("train/loss", 0)):
-            raise UserError("Training diverged: the loss is not finite. Lower --model.lr.")
+            raise UserError("Training diverged: the loss is not finite. Lower `model.lr`.")
         self.seconds += time.perf_counter() - self._began
         self.history.append({"epoch": trainer.current_epoch, **scores})
         if max(self.history, key=_rank) is self.history[-1]:

@@ -2,7 +2,7 @@
 
 import json
 import re
-import warnings
+import sys
 from collections.abc import Iterator, Sequence
 from copy import deepcopy
 from functools import cache
@@ -10,7 +10,6 @@ from pathlib import Path
 from typing import Any
 
 import yaml
-from jsonargparse import ArgumentError
 from pytorch_lightning import Callback, Trainer
 from pytorch_lightning.accelerators import Accelerator
 from pytorch_lightning.cli import LightningArgumentParser
@@ -19,16 +18,23 @@ from pytorch_lightning.plugins import ClusterEnvironment, LayerSync, Precision
 from pytorch_lightning.profilers import Profiler
 from pytorch_lightning.strategies import Strategy
 
+from slrzoo.classical import Classical
 from slrzoo.data import SignData
+from slrzoo.datasets import SignDataset
+from slrzoo.datasets.concatenated import by_name
 from slrzoo.errors import UserError, require_range
 from slrzoo.io.files import write_text
-from slrzoo.loading import model_file, pretrained
-from slrzoo.models import Classical, SignModel
+from slrzoo.loading import PRETRAINED, model_file
+from slrzoo.models import SignModel
 from slrzoo.models.checkpoint import read_checkpoint, trusted_class
-from slrzoo.presets import DEFAULT_MODEL, find_config, find_configs, presets, read_yaml
+from slrzoo.models.migrations import migrate_model
+from slrzoo.presets import DEFAULT_MODEL, find_config, find_configs, parsing, presets, read_yaml, signer_list
 
 Config = dict[str, Any]
 _TRAINER_DEFAULTS = {"devices": 1, "logger": False, "num_sanity_val_steps": 0, "enable_model_summary": False}
+# For a class that no preset gives a schedule. Lightning's own default is 1,000.
+_EPOCHS = 30
+_MOVED_DATA = {"slrzoo.data.EmbeddedClips": "slrzoo.classical.EmbeddedClips"}
 _FROM_DATA = {"labels", "layout", "recipes", "fitted"}
 _TRAINER_PARTS = (Accelerator, Callback, ClusterEnvironment, LayerSync, Logger, Precision, Profiler, Strategy)
 
@@ -67,67 +73,86 @@ def _fine_tuning(init: str, keep_model: bool) -> tuple[str, list[str]]:
     ]
 
 
+def migrated(config: Config) -> Config:
+    """A config, or any part of one, that an earlier release may have written."""
+    config = dict(config)
+    if isinstance(config.get("model"), dict):
+        config["model"] = migrate_model(config["model"])
+    if isinstance(data := config.get("data"), dict) and str(data.get("class_path")) in _MOVED_DATA:
+        config["data"] = data | {"class_path": _MOVED_DATA[data["class_path"]]}
+    return config
+
+
+def is_model_class(name: str) -> bool:
+    """Whether this is the dotted name of a model's class that has been imported."""
+    module, _, attribute = name.rpartition(".")
+    found = vars(sys.modules[module]).get(attribute) if module in sys.modules else None
+    return isinstance(found, type) and issubclass(found, SignModel)
+
+
+def _configs(names: Sequence[str]) -> tuple[list[str], str | None]:
+    """Each preset, file or class as the parser takes it, and the name of the model, if one is given."""
+    configs, model_name, before = [], None, None
+    for name in names:
+        if is_model_class(name):
+            configs.append(json.dumps({"model": {"class_path": name}}))
+            model_name = name.rpartition(".")[2]
+            continue
+        for path in find_configs(name):
+            content = migrated(stored := read_yaml(path))
+            configs.append(str(path) if content == stored else yaml.safe_dump(content))
+            if isinstance(model := content.get("model"), str) or "class_path" in str(model):
+                joined = path in presets("heads").values() and before in presets("embed").values()
+                model_name = f"{model_name}+{path.stem}" if joined else content.get("name") or path.stem
+            before = path
+    return [f"--config={config}" for config in configs], model_name
+
+
 def _resolve(argv: Sequence[str], default: str) -> list[str]:
     """Put presets' files in, the default model among them, ahead of the options that adjust them."""
-    name: str | None = None
-    configs, options = [], []
+    names, roots, options = [], [], []
     arguments = iter(_split_options(argv))
     for argument in arguments:
         if argument in ("--config", "-c"):
-            for path in find_configs(next(arguments, "")):
-                configs.append(path)
-                model = read_yaml(path).get("model")
-                if isinstance(model, str) or (isinstance(model, dict) and "class_path" in model):
-                    joined = (
-                        name
-                        and path in presets("heads").values()
-                        and configs[-2] in presets("embed").values()
-                    )
-                    name = f"{name}+{path.stem}" if joined else read_yaml(path).get("name") or path.stem
+            names.append(next(arguments, ""))
+        elif argument == "--data.root":
+            roots.append(next(arguments, ""))
         elif argument == "--data.test_signers":
-            # As YAML, signer 010 would be the number 8.
-            names = re.findall(r"[^\[\],'\"\s][^\[\],'\"]*", next(arguments, ""))
-            options += [argument, repr([name.strip() for name in names])]
+            options += [argument, repr(signer_list(next(arguments, "")))]
         elif options[-1:] == ["--print_config"] and not argument.startswith("-"):
             options[-1] += f"={argument}"
         else:
             options.append(argument)
+    if len(roots := list(dict.fromkeys(roots))) > 1:
+        options[:0] = ["--data=slrzoo.data.Concatenated", f"--data.datasets={json.dumps(by_name(roots))}"]
+    else:
+        options[:0] = [f"--data.root={root}" for root in roots]
+    configs, name = _configs(names)
     if "--init" in options[:-1]:
         own_name, settings = _fine_tuning(options[options.index("--init") + 1], keep_model=name is not None)
-        return [*settings, *(f"--config={path}" for path in configs), f"--name={name or own_name}", *options]
-    if name is None and "--model" not in options:
-        configs.insert(0, find_config(name := default))
-    return [*(f"--config={path}" for path in configs), f"--name={name or 'model'}", *options]
-
-
-def _cause(error: ArgumentError) -> str:
-    """The parser's message, less its account of the types that it tried."""
-    noise = r"Parser key|Does not validate|Subtypes|Errors:|Problem with given|Given value|.*'NoneType'"
-    lines = [line.strip(" -.") for line in str(error).splitlines()]
-    setting = ".".join(re.findall(r'Parser key "(.*?)"', str(error)))
-    cause = ". ".join(line for line in lines if line and not re.match(noise, line)) or str(error)
-    advice = " Put text in quotes, or YAML reads it as a number." * ("Expected a <class 'str'>" in cause)
-    return f"{setting}: " * bool(setting) + re.sub(r"<class '(.*?)'>", r"\1", cause) + f".{advice}"
+        configs, name = settings + configs, name or own_name
+    elif "--model" in options[:-1]:
+        given = options[options.index("--model") + 1].rpartition(".")[2]
+        name = name or (given if given.isidentifier() else None)
+    elif name is None:
+        configs.insert(0, f"--config={find_config(name := default)}")
+    return [*configs, f"--name={name or 'model'}", *options]
 
 
 def parse_config(argv: Sequence[str], default: str = DEFAULT_MODEL) -> Config:
     """Every setting of a run, as plain values. `--print_config` prints them and exits."""
-    parser = _parser()
-    try:
-        with warnings.catch_warnings():
-            # Version 5 will stop keeping the data settings when a later preset names the class.
-            warnings.filterwarnings("ignore", "(?s).*(JsonargparseDeprecationWarning|Changing class_path)")
-            parsed = parser.parse_args(_resolve(argv, default))
-        config: Config = yaml.safe_load(parser.dump(parsed, skip_unset=False))
-    except ArgumentError as error:
-        raise UserError(f"{_cause(error)} See the settings with `slrzoo fit --print_config`.") from error
-    require_range("--seed_everything", config["seed_everything"], 0, 2**32 - 1)
-    settings = config["data"]["init_args"]
+    with parsing():
+        parsed = _parser().parse_args(_resolve(argv, default))
+        config: Config = yaml.safe_load(_parser().dump(parsed, skip_unset=False))
+    require_range("`seed`", config["seed_everything"], 0, 2**32 - 1)
+    settings, trainer = config["data"]["init_args"], config["trainer"]
+    if trainer["max_epochs"] is None and trainer["max_steps"] < 0 and not trainer["max_time"]:
+        trainer["max_epochs"] = _EPOCHS
     # A config must still find its files when it is used from another folder.
     for key, value in settings.items():
         if isinstance(value, str) and (key == "root" or (key == "layout" and Path(value).is_file())):
             settings[key] = str(Path(value).expanduser().absolute())
-    if config["init"] and Path(config["init"]).exists() and config["init"] not in pretrained():
+    if config["init"] and Path(config["init"]).exists() and config["init"] not in PRETRAINED:
         config["init"] = str(Path(config["init"]).absolute())
     return config
 
@@ -150,7 +175,7 @@ def _dotted_names(value: object) -> Iterator[str]:
 
 def check_stored_config(path: Path) -> None:
     """Refuse a run's config.yaml if parsing it would import anything."""
-    stored = read_yaml(path)
+    stored = migrated(read_yaml(path))
     if set(stored) != {"name", "init", "seed_everything", "trainer", "model", "data"} or not all(
         isinstance(stored[section], dict) for section in ("trainer", "model", "data")
     ):
@@ -162,13 +187,20 @@ def check_stored_config(path: Path) -> None:
 
 
 def build_data(section: Config, source: object = "The config") -> SignData:
+    section = migrated({"data": section})["data"]
     return trusted_class(section.get("class_path"), SignData, source)(**section.get("init_args", {}))
 
 
-def build_model(section: Config, data: SignData, labels: list[str] | None = None) -> SignModel:
-    family = trusted_class(section["class_path"], SignModel, "The config")
-    return family(
-        labels=labels or data.labels, layout=data.layout, recipes=data.recipes, **section["init_args"]
+def model_class(section: Config) -> type[SignModel]:
+    return trusted_class(section["class_path"], SignModel, "The config")
+
+
+def build_model(section: Config, dataset: SignDataset, labels: list[str] | None = None) -> SignModel:
+    return model_class(section)(
+        labels=labels or dataset.labels,
+        layout=dataset.layout,
+        recipes=dataset.recipes,
+        **section["init_args"],
     )
 
 

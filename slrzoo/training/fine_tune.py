@@ -1,37 +1,74 @@
-"""Start a run from a trained model's weights."""
+"""Start a run from a trained model."""
 
 import logging
 
+import pandas as pd
 import torch
+from torch.nn import functional
 
-from slrzoo.data import SignData
+from slrzoo.datasets import SignDataset
+from slrzoo.datasets.lineage import Lineage
 from slrzoo.errors import UserError, some
-from slrzoo.models import SignModel
-from slrzoo.training.scoring import fitted_on
+from slrzoo.evaluation.scoring import run_on_clips
+from slrzoo.loading import PRETRAINED, model_file
+from slrzoo.models import SignModel, TorchRecognizer
+from slrzoo.nn.heads import CosineClassifier
 
 log = logging.getLogger(__name__)
+# A new class starts from the mean embedding of at most so many of its clips.
+_EXAMPLES = 16
 
 
-def take_weights(model: SignModel, source: SignModel, data: SignData) -> None:
-    """All of them. The classifier is new but for the labels that both know."""
-    tested = data.clips_in("test")
-    if (leaked := fitted_on(source, tested) != "").any():
+def starting_model(init: str) -> tuple[SignModel, Lineage]:
+    """The model to fine-tune, and the clips and signers that it has seen."""
+    model = SignModel.load_from_checkpoint(path := model_file(init))
+    lineage = Lineage.from_provenance(model.provenance)
+    shipped = path in [entry.file(".ckpt") for entry in PRETRAINED.values()]
+    return model, lineage.as_public() if shipped else lineage
+
+
+def _say_what_changes(source: SignModel, dataset: SignDataset) -> None:
+    seen, labels = dataset.clips_in("seen"), set(dataset.labels)
+    if len(seen) and dataset.clips_in("test").empty and dataset.splitter.protocol != "all":
         raise UserError(
-            f"The --init model was fitted on {leaked.sum()} of the test clips "
-            f"({some(tested['path'][leaked], 3)}), so the score would be too high. Use its own split."
+            f"The `init` model was fitted on all the test clips ({some(seen['path'], 3)}), "
+            "so no honest score is possible. Use its own split, or `data.protocol all`."
         )
-    weights, theirs = model.state_dict(), source.state_dict()
-    shared = [label for label in model.labels if label in source.labels]
-    for name, own in weights.items():
-        if name.startswith("classifier.") and own.shape[1:] == theirs[name].shape[1:]:
-            own[[model.labels.index(label) for label in shared]] = theirs[name][
-                list(map(source.labels.index, shared))
-            ]
-        elif name in theirs and theirs[name].shape == own.shape:
-            own.copy_(theirs[name])
-        else:
-            raise UserError(f"These --model settings do not fit the weights of the --init model, at {name}.")
-    log.info("Fine-tuning. The model knows %d of the %d labels already.", len(shared), len(model.labels))
-    # What the first model learnt from is no fair test of this one either.
-    for split, contents in source.provenance.get("contents", {}).items():
-        model.provenance["contents"][split] = torch.cat([model.provenance["contents"][split], contents])
+    if len(seen):
+        examples = some(seen["path"], 3)
+        log.warning(
+            "Left out %d held-out clips that the `init` model was fitted on: %s.", len(seen), examples
+        )
+    log.info(
+        "Fine-tuning. The model knows %d of the %d labels.", len(labels & set(source.labels)), len(labels)
+    )
+    if lost := [label for label in source.labels if label not in labels]:
+        log.warning(
+            "The new model will know only the %d signs of this data, and forget the other %d (%s). "
+            "To add signs and keep the old ones, use `slrzoo teach`.",
+            len(labels),
+            len(lost),
+            some(lost, 3),
+        )
+
+
+def take_weights(model: SignModel, source: SignModel, dataset: SignDataset) -> None:
+    """All of them. Labels that both know keep their part of the classifier."""
+    _say_what_changes(source, dataset)
+    new = [label for label in model.labels if label not in source.labels]
+    size = source.classifier.weight.norm(dim=1).mean()
+    source.reset_head(model.labels)
+    try:
+        model.load_state_dict(source.state_dict())
+    except RuntimeError as error:
+        raise UserError("These `model` settings do not fit the weights of the `init` model.") from error
+    if new and isinstance(model.classifier, CosineClassifier):
+        clips = dataset.clips_in("train")
+        clips = clips[clips["label"].isin(new)].groupby("label").head(_EXAMPLES)
+        embeddings = run_on_clips(TorchRecognizer(model), model.reads, dataset, clips)["embedding"]
+        means = pd.DataFrame(embeddings).groupby(clips["label"].to_numpy()).mean()
+        rows = pd.Index(model.labels).get_indexer(means.index)
+        model.classifier.weight.data[rows] = size.detach() * functional.normalize(
+            torch.tensor(means.to_numpy())
+        )
+        model.train()

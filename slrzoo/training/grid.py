@@ -1,22 +1,14 @@
 """What a benchmark compares: models, each with the changes of a grid."""
 
-import json
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from itertools import product
 from typing import Any
 
 from slrzoo.errors import UserError, unknown
-from slrzoo.presets import DEFAULT_MODEL, find_config, find_configs, read_yaml
-from slrzoo.training.config import Config, parse_config
+from slrzoo.presets import DEFAULT_MODEL, as_options, find_config, find_configs, read_yaml
+from slrzoo.training.config import Config, is_model_class, parse_config
 
 MAX_VARIANTS = 1_000
-
-
-def as_options(changes: Mapping[str, Any]) -> list[str]:
-    """`{model.lr: 0.01}` as command-line options."""
-    return [
-        f"--{key}={value if isinstance(value, str) else json.dumps(value)}" for key, value in changes.items()
-    ]
 
 
 def _changes(grid: dict[str, Any], source: str) -> dict[str, dict[str, Any]]:
@@ -56,8 +48,9 @@ def variants(models: Sequence[str], grid_name: str | None, settings: Sequence[st
     for model, (variant, changes) in product(chosen, grid_changes.items()):
         config = parse_config([*[f"--config={model}"] * (not fine_tunes), *settings, *as_options(changes)])
         if model in asked_for and config["name"] != asked_for[model]:
-            raise UserError(f"--config names the model {config['name']}. List the models in --models alone.")
-        own = "+".join(path.stem for path in find_configs(model)) if len(chosen) > 1 else config["name"]
+            raise UserError(f"`config` names the model {config['name']}. List the models in `models` alone.")
+        by_file = len(chosen) > 1 and not is_model_class(model)
+        own = "+".join(path.stem for path in find_configs(model)) if by_file else config["name"]
         name = " ".join(filter(None, [own, variant]))
         if name in configs:
             raise UserError(

@@ -33,7 +33,7 @@ def claimed(folder: Path) -> Iterator[None]:
         lock.acquire()
     except Timeout:
         raise UserError(
-            f"Another command is writing to {folder}. Wait for it, or choose another --out."
+            f"Another command is writing to {folder}. Wait for it, or choose another `out`."
         ) from None
     try:
         for partial in folder.glob(".partial-*"):

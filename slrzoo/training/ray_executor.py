@@ -5,12 +5,12 @@ import os
 import secrets
 import site
 from collections import deque
-from collections.abc import Callable, Generator, Sequence
+from collections.abc import Callable, Generator, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
 from typing import Any
-from unittest import mock
 
 from slrzoo.errors import UserError
 from slrzoo.io.files import cache_folder, write_text
@@ -31,6 +31,17 @@ def private_environment() -> dict[str, str]:
         "RAY_USAGE_STATS_ENABLED": "0",
         "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",  # on every platform, this means loopback only
     }
+
+
+@contextmanager
+def _environment(variables: dict[str, str]) -> Iterator[None]:
+    before = dict(os.environ)
+    os.environ.update(variables)
+    try:
+        yield
+    finally:
+        os.environ.clear()
+        os.environ.update(before)
 
 
 def _call(function: Callable[[Any], Any], job: Any) -> Any:
@@ -54,12 +65,12 @@ class RayExecutor:
             # Jobs get the real home back, so Ray's token cannot lie in a home, as it does by default.
             shared["HOME"] = str(Path.home())
             os.environ.setdefault("RAY_AUTH_TOKEN", secrets.token_hex(32))
-        with mock.patch.dict(os.environ, {} if self.address else private_environment()):
+        with _environment({} if self.address else private_environment()):
             try:
                 import ray
             except ImportError:
                 raise UserError(
-                    '--executor ray needs Ray. In the slrzoo checkout: pip install ".[ray]"'
+                    '`executor ray` needs Ray. In the slrzoo checkout: pip install ".[ray]"'
                 ) from None
             local: dict[str, Any] = (
                 {}
@@ -96,8 +107,8 @@ class RayExecutor:
                     result = ray.get(pending[0])
                 except errors.RayTaskError as error:
                     raise error.cause from error
-                except (errors.WorkerCrashedError, errors.NodeDiedError, errors.OutOfMemoryError):
-                    result = WorkerDied()
+                except (errors.WorkerCrashedError, errors.NodeDiedError, errors.OutOfMemoryError) as error:
+                    result = WorkerDied(str(error).partition("\n")[0])
                 pending.popleft()
                 pending.extend(islice(submitted, 1))
                 yield result

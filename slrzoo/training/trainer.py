@@ -6,11 +6,11 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
-import torch
 from pytorch_lightning import Trainer
 from pytorch_lightning.cli import LightningArgumentParser
 from pytorch_lightning.utilities.exceptions import MisconfigurationException
 
+from slrzoo.devices import accelerator
 from slrzoo.errors import UserError
 from slrzoo.models.checkpoint import SafeCheckpointIO
 from slrzoo.models.precision import computes_bf16
@@ -33,21 +33,18 @@ def _listed(given: Any) -> list[Any]:
     return given if isinstance(given, list) else [given] * (given is not None)
 
 
-def _fastest_precision(accelerator: str) -> str:
-    if accelerator in ("auto", "gpu", "cuda"):
-        accelerator = torch.device(torch.accelerator.current_accelerator(check_available=True) or "cpu").type
-    return "bf16-mixed" if computes_bf16(accelerator) else "32-true"
-
-
 def build_trainer(config: Config, recorder: RunRecorder) -> Trainer:
     for name in ("pytorch_lightning", "lightning_fabric"):
         logging.getLogger(name).setLevel(logging.WARNING)
     arguments = _arguments(config["trainer"])
     if any(word in str(arguments["strategy"]).lower() for word in ("spawn", "fork", "notebook")):
-        raise UserError(f"--trainer.strategy {arguments['strategy']} cannot write a run folder. Use ddp.")
+        raise UserError(f"`trainer.strategy {arguments['strategy']}` cannot write a run folder. Use ddp.")
     if str(arguments["precision"]) in ("64", "64-true", "16-true", "bf16-true"):
-        raise UserError("Preprocessing runs in 32 bits. Use --trainer.precision 32, 16-mixed or bf16-mixed.")
-    arguments["precision"] = arguments["precision"] or _fastest_precision(str(arguments["accelerator"]))
+        raise UserError("Preprocessing runs in 32 bits. Use `trainer.precision 32`, 16-mixed or bf16-mixed.")
+    if isinstance(arguments["accelerator"], str):
+        arguments["accelerator"] = accelerator(arguments["accelerator"])
+    fastest = "bf16-mixed" if computes_bf16(str(arguments["accelerator"])) else "32-true"
+    arguments["precision"] = arguments["precision"] or fastest
     callbacks = [*_listed(arguments["callbacks"]), SeedEachEpoch(config["seed_everything"]), recorder]
     arguments |= {
         "callbacks": callbacks + [EpochBar()] * (arguments["enable_progress_bar"] is not False),
@@ -59,7 +56,7 @@ def build_trainer(config: Config, recorder: RunRecorder) -> Trainer:
     try:
         return Trainer(**arguments)
     except (MisconfigurationException, ValueError) as error:
-        raise UserError(f"The --trainer settings cannot be used: {error}") from error
+        raise UserError(f"The trainer settings cannot be used: {error}") from error
 
 
 @contextmanager

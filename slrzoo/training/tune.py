@@ -18,17 +18,29 @@ from optuna.trial import FrozenTrial, TrialState
 from slrzoo.errors import UserError, require_range
 from slrzoo.io.files import digest
 from slrzoo.io.tables import write_frame
+from slrzoo.presets import as_options
 from slrzoo.training.callbacks import Epoch
-from slrzoo.training.config import build_data, build_model, parse_config, write_config
-from slrzoo.training.grid import as_options
+from slrzoo.training.config import build_model, parse_config, write_config
 from slrzoo.training.jobs import RunJob, agree_with_plan, run_jobs, settings_key, split_key
 from slrzoo.training.output_lock import claimed
-from slrzoo.training.run import read_history
+from slrzoo.training.run import open_data
+from slrzoo.training.run_folder import read_history
 from slrzoo.training.search_space import SearchSpace
 from slrzoo.training.tracking import Tracking
 from slrzoo.workers import Executor
 
 log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class TuneResult:
+    """The best trial: its config for `fit`, what it changed, and its validation top-1, which is optimistic."""
+
+    config: Path
+    trial: int
+    changes: dict[str, Any]
+    top1: float
+    protocol: str
 
 
 def _study_of(trials: Sequence[FrozenTrial], **parts: Any) -> optuna.Study:
@@ -98,22 +110,22 @@ def tune(
     extractor: Executor,
     threads: int = 1,
     tracking: Tracking | None = None,
-) -> tuple[FrozenTrial, str]:
-    """Go on until `trials` have ended, and write `best.yaml`. Gives the best trial and the protocol."""
-    require_range("--trials", trials, 1, 10_000)
+) -> TuneResult:
+    """Go on until `trials` have ended, and write `best.yaml`."""
+    require_range("`trials`", trials, 1, 10_000)
     base, folder = parse_config(settings), folder.absolute()
-    space, data = SearchSpace(space_name, base), build_data(base["data"])
+    space, data = SearchSpace(space_name, base), open_data(base, extractor)[0].dataset
     with claimed(folder):
-        data.executor = extractor
         if data.clips_in("val").empty:
             raise UserError(
-                "Tuning needs validation clips, and this split has none. Raise --data.val_fraction."
+                "Tuning needs validation clips, and this split has none. Raise `data.val_fraction`."
             )
         if len(data.splitter) > 1:
             log.warning(
-                "Tuning on fold %d. Other folds test on its training clips: score this fold only.", data.fold
+                "Tuning on fold %d. Other folds test on its training clips: score this fold only.",
+                base["data"]["init_args"]["fold"],
             )
-        data.prepare_streams(build_model(base["model"], data))
+        data.extract_streams(build_model(base["model"], data).reads)
         keys = {
             "settings": settings_key(base),
             "clips": split_key(data),
@@ -145,7 +157,9 @@ def tune(
                 (job.folder / "last.ckpt").unlink(missing_ok=True)
                 news = outcome if ended.value is None else f"validation top-1 {ended.value:.3f}"
                 log.info("[%d/%d] %s: %s", trial.number + 1, trials, ended.state.name.lower(), news)
-        return _conclude(study.trials, settings, folder, tracking), data.protocol
+        best = _conclude(study.trials, settings, folder, tracking)
+        changes, protocol = best.user_attrs["changes"], data.splitter.protocol
+        return TuneResult(folder / "best.yaml", best.number, changes, best.value or 0, protocol)
 
 
 def _conclude(

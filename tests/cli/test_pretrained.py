@@ -5,7 +5,7 @@ import pytest
 import torch
 
 import slrzoo
-from slrzoo.loading import pretrained
+from slrzoo.loading import PRETRAINED
 from slrzoo.models import SignModel
 from tests.helpers import TINY, absolute_rows, landmarks, metrics, modules_imported_by, rows, write_rows
 
@@ -13,7 +13,7 @@ FROZEN = ["--model.lr", 0, *TINY, "--trainer.max_epochs", 1]
 
 
 def test_the_shipped_files_are_small_agree_and_name_no_local_path(cli, synthetic):
-    card = pretrained()["wlasl100"]
+    card = PRETRAINED["wlasl100"].file(".md")
     files = [card.with_suffix(suffix) for suffix in (".ckpt", ".onnx")]
     assert sum(file.stat().st_size for file in files) < 5e6 and "wlasl100" in cli("list", "pretrained").out
     assert SignModel.load_from_checkpoint(files[0]).provenance["data"]["init_args"]["root"] is None
@@ -25,7 +25,7 @@ def test_it_scores_what_its_card_says(cli, real_data):
     scores = cli("test", "wlasl100", "--data.root", real_data / "wlasl100", "--json").json[0]
     assert (
         scores["protocol"] == "official"
-        and f"{scores['test']['top1']:.3f}" in pretrained()["wlasl100"].read_text()
+        and f"{scores['test']['top1']:.3f}" in PRETRAINED["wlasl100"].file(".md").read_text()
     )
 
 
@@ -85,7 +85,7 @@ def test_known_labels_keep_their_classifier(cli, run, synthetic, tmp_path):
 
 def test_what_cannot_be_fine_tuned(cli, run, synthetic, tmp_path):
     common = ["--data.root", synthetic, "--out", tmp_path / "run"]
-    assert "fitted on 8 of the test clips" in cli.error(
+    assert "fitted on all the test clips" in cli.error(
         "fit", "--init", run, "--data.test_signers", "[s1]", *common
     )
     assert "do not fit the weights" in cli.error("fit", "--init", run, "--config", "lstm", *common)

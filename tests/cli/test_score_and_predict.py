@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import slrzoo
-from slrzoo.data.synthetic import write_synthetic
+from slrzoo.datasets.synthetic import write_synthetic
 from slrzoo.presets import presets
 from tests.helpers import SHORT, absolute_rows, landmarks, metrics, modules_imported_by, rows, write_rows
 

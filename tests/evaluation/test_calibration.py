@@ -33,7 +33,7 @@ def test_a_few_right_answers_claim_no_certainty():
     found = calibrate(few)
     assert (
         tempered(few, found.temperature).confidence == pytest.approx(4 / 5, abs=1e-3)
-        and found.threshold == 0.5
+        and found.threshold == 0.7
     )
     assert calibrate(predictions([1, 7], [[0.9, 0.1]] * 2)) == (1, 0)
 

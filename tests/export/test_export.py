@@ -7,7 +7,7 @@ import pytest
 import torch
 
 import slrzoo
-from slrzoo.data.synthetic import write_synthetic
+from slrzoo.datasets.synthetic import write_synthetic
 from slrzoo.export import network
 from slrzoo.models import SignModel
 from slrzoo.runtime.onnx_file import FORMAT

@@ -13,8 +13,8 @@ import numpy as np
 import pytest
 
 from slrzoo.evaluation.calibration import tempered
+from slrzoo.training.evaluate import score_model
 from slrzoo.training.ray_executor import private_environment
-from slrzoo.training.scoring import score_checkpoint
 from tests.helpers import COMMAND, SHORT, TINY, landmarks, metrics, rows, scores_of, wait_for
 
 TOKEN = {"RAY_AUTH_MODE": "token", "RAY_AUTH_TOKEN": secrets.token_hex(32)}
@@ -176,7 +176,7 @@ def test_ddp_counts_each_clip_once(synthetic, tmp_path):
         1,
     )
     # The two processes' validation, joined, is what one process gets.
-    validated = score_checkpoint(run / "best.ckpt", "val")[1]
+    validated = score_model(run / "best.ckpt", "val")[1]
     assert float(rows(run / "history.csv")[result["best_epoch"]]["val/loss"]) == pytest.approx(
         tempered(validated, 1 / result["calibration"]["temperature"]).scores()["log_loss"], abs=1e-5
     )

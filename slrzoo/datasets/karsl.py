@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Any, Literal
 
-from slrzoo.data.kinect_corpus import KinectCorpus
+from slrzoo.datasets.kinect_corpus import KinectCorpus
 from slrzoo.io.tables import read_table
 
 _SUBSETS = {100: range(71, 171), 190: range(1, 191), 502: range(1, 503)}

@@ -9,7 +9,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from slrzoo.data import EmbeddedClips
+from slrzoo.classical import Classical, EmbeddedClips
+from slrzoo.classical.fit_fold import check_size
+from slrzoo.datasets import SignDataset
 from slrzoo.errors import UserError
 from slrzoo.evaluation.calibration import typical
 from slrzoo.evaluation.leaderboard import Entry, Leaderboard
@@ -18,11 +20,9 @@ from slrzoo.evaluation.report import write_run_report
 from slrzoo.evaluation.summary import summarise
 from slrzoo.io.files import digest, file_hash, write_json
 from slrzoo.io.tables import write_frame
-from slrzoo.models import Classical
 from slrzoo.models.checkpoint import copy_calibrated
 from slrzoo.runtime import Calibration
 from slrzoo.training.config import Config, build_data, build_model, flat_config, with_data, write_config
-from slrzoo.training.head_run import check_size
 from slrzoo.training.jobs import (
     RunJob,
     agree_with_plan,
@@ -32,7 +32,7 @@ from slrzoo.training.jobs import (
     split_key,
 )
 from slrzoo.training.output_lock import claimed
-from slrzoo.training.run import read_result, split_table
+from slrzoo.training.run_folder import refuse_finished, split_table, write_inputs
 from slrzoo.training.tracking import Tracking
 from slrzoo.workers import Executor
 
@@ -53,11 +53,11 @@ def _members(
 
 
 def _pool(
-    config: Config, folder: Path, jobs: Sequence[RunJob], results: list[dict[str, Any]], data: EmbeddedClips
+    config: Config, folder: Path, jobs: Sequence[RunJob], results: list[dict[str, Any]], data: SignDataset
 ) -> tuple[dict[str, Any], Predictions, Leaderboard]:
     folders = [job.folder for job in jobs]
     pooled = Predictions.pooled(list(map(Predictions.load, folders)))
-    board = Leaderboard(data.protocol, _members(config["name"], folders, results, pooled))
+    board = Leaderboard(data.splitter.protocol, _members(config["name"], folders, results, pooled))
     calibrations = [Calibration(**r["calibration"]) for r in results]
     thresholds = np.repeat([c.threshold for c in calibrations], [r["test"]["clips"] for r in results])
     scores = summarise(pooled, [] if board.seen == 0 else None, thresholds)
@@ -82,24 +82,22 @@ def heads(
     config: Config, folder: Path, executor: Executor, threads: int = 1, tracking: Tracking | None = None
 ) -> tuple[dict[str, Any], Leaderboard | None]:
     """Gives what `metrics.json` holds: the scores of the pooled held-out predictions."""
-    data, folder = build_data(config["data"]), folder.absolute()
-    if not isinstance(data, EmbeddedClips):
+    files, folder = build_data(config["data"]), folder.absolute()
+    if not isinstance(files, EmbeddedClips):
         raise UserError("The embedding files hold the clips. Give the dataset's preset to `slrzoo embed`.")
     with claimed(folder):
-        if read_result(folder):
-            raise UserError(
-                f"{folder} holds a finished run, which is never overwritten. Choose another --out."
-            )
+        refuse_finished(folder)
+        data = files.open()
         if not isinstance(build_model(config["model"], data), Classical):
             raise UserError(f"{config['name']} is no classical head. See `slrzoo list heads`.")
         check_size(data.clips)  # the final fit takes them all
         data.refuse_leaks()
-        if data.protocol != "all":
+        if data.splitter.protocol != "all":
             require_test_clips(data)
         keys = {
             "settings": settings_key(config),
             "splits": split_key(data),
-            "embeddings": digest(list(map(file_hash, data.files))),
+            "embeddings": digest(list(map(file_hash, files.files))),
         }
         plan = agree_with_plan(folder / "heads.json", keys)
         tracking = tracking and replace(tracking, group=plan["group"])
@@ -112,7 +110,7 @@ def heads(
                 threads,
                 tracking,
             )
-            for n in range(len(data.splitter) * (data.protocol != "all"))
+            for n in range(len(data.splitter) * (data.splitter.protocol != "all"))
         ]
         everything = with_data(config, protocol="all", fold=0, test_signers=None, val_fraction=0.0)
         jobs, results = [*folds, RunJob("all clips", everything, folder / "folds" / "all", threads)], []
@@ -123,9 +121,7 @@ def heads(
             log.info("[%d/%d] Fitted %s.", len(results), len(jobs), job.title)
 
         tables = [split_table(data, data.splitter.split(n)).assign(fold=n) for n in range(len(data.splitter))]
-        write_frame(folder / "splits.csv", pd.concat(tables))
-        if len(data.skipped):
-            write_frame(folder / "skipped.csv", data.skipped)
+        write_inputs(folder, config, data, pd.concat(tables))
         result, board = results[-1], None
         if folds:
             result, pooled, board = _pool(config, folder, folds, results[:-1], data)

@@ -4,12 +4,12 @@ from pathlib import Path
 
 import pandas as pd
 
-from slrzoo.data.module import SignData
+from slrzoo.datasets.corpus import Corpus
 from slrzoo.io.clip_table import find_manifest, read_folders, signers_from_paths
 from slrzoo.io.discovery import find_clips
 
 
-class EthSL(SignData):
+class EthSL(Corpus):
     """Sequences of 30 x 1,662 values, each one array or a folder with a `.npy` file a frame."""
 
     expected_layout = "DIR/<signer>/<label>/<sequence>, or a manifest.csv with a signer column"

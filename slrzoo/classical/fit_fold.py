@@ -7,13 +7,14 @@ import numpy as np
 import pandas as pd
 import torch
 
-from slrzoo.classical import fit_pipeline, member_probabilities
+from slrzoo.classical.embed import embed_clips
+from slrzoo.classical.embeddings import EmbeddedDataset
+from slrzoo.classical.model import Classical
+from slrzoo.classical.pipeline import fit_pipeline, member_probabilities
 from slrzoo.classical.tensors import as_tensors
-from slrzoo.data import EmbeddedClips, SignData
+from slrzoo.datasets import SignDataset
 from slrzoo.errors import UserError
 from slrzoo.evaluation.predictions import Predictions
-from slrzoo.models import Classical
-from slrzoo.training.embed import embed_clips
 
 # An SVM's kernel, and its time, grow with the square of the clips.
 MAX_CLIPS = 20_000
@@ -24,16 +25,16 @@ def check_size(training: pd.DataFrame) -> None:
         raise UserError(f"Classical heads fit up to {MAX_CLIPS:,} clips, not {clips:,}. Use a network.")
 
 
-def _vectors(model: Classical, data: SignData, clips: pd.DataFrame) -> np.ndarray:
+def _vectors(model: Classical, data: SignDataset, clips: pd.DataFrame) -> np.ndarray:
     vectors = np.hstack(list(embed_clips(model, data, clips).values()))
     vectors[np.isinf(vectors)] = np.nan
     return vectors
 
 
-def fit_head(model: Classical, data: SignData, folder: Path, seed: int, test: bool) -> float:
+def fit_head(model: Classical, data: SignDataset, folder: Path, seed: int, test: bool) -> float:
     """Write `best.ckpt`, and each member's own test predictions. Gives the seconds of fitting."""
     check_size(data.clips_in("train"))
-    if isinstance(data, EmbeddedClips):
+    if isinstance(data, EmbeddedDataset):
         data.refuse_leaks()
         for encoder, part in zip(model.encoders, data.parts, strict=True):
             encoder.load_state_dict({name: torch.from_numpy(values) for name, values in part.weights.items()})

@@ -1,23 +1,26 @@
-"""Embedding files, and the DataModule that joins several by clip."""
+"""Embedding files, and the dataset that joins several by clip."""
 
 import json
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
-import torch
-from torch.utils.data import DataLoader, Sampler
 
-from slrzoo.data.batches import Batch
-from slrzoo.data.module import SignData
+from slrzoo.data import SignData
+from slrzoo.datasets import SignDataset
+from slrzoo.datasets.identity import IDENTITY, from_hashes
+from slrzoo.datasets.lineage import Lineage
 from slrzoo.errors import UserError, blaming, check_format, some, unknown
+from slrzoo.extract.reads import Reads
 from slrzoo.io.files import atomic
 from slrzoo.layouts import Layout, get_layout
+from slrzoo.workers import Executor, LocalExecutor
 
-FORMAT = 1
+FORMAT = 2
 MAX_BYTES = 16 * 2**30
 # The clip table's columns. Each is the array of the same name with an s.
 _COLUMNS = ("path", "label", "signer", "split", "start", "end", "content")
@@ -32,6 +35,7 @@ class Embeddings:
     """
 
     clips: pd.DataFrame
+    identities: np.ndarray
     blocks: dict[str, np.ndarray]
     recipe: dict[str, Any]
     weights: dict[str, np.ndarray]
@@ -41,6 +45,8 @@ class Embeddings:
             "format": FORMAT,
             "blocks": list(self.blocks),
             "recipe": json.dumps(self.recipe),
+            "identities": self.identities,
+            "groups": self.clips["group"].to_numpy(np.int64),
         }
         for name in (*_COLUMNS, "encoder_split"):
             arrays[f"{name}s"] = self.clips[name].to_numpy(
@@ -68,7 +74,14 @@ class Embeddings:
             weights = {
                 name.removeprefix(_WEIGHTS): saved[name] for name in saved if name.startswith(_WEIGHTS)
             }
-            return cls(clips, blocks, json.loads(str(saved["recipe"])), weights)
+            # Format 1 knew a clip by its content alone.
+            identities = (
+                saved["identities"].astype(IDENTITY)
+                if "identities" in saved
+                else from_hashes(saved["contents"])
+            )
+            clips["group"] = saved.get("groups", saved["contents"])
+            return cls(clips, identities, blocks, json.loads(str(saved["recipe"])), weights)
 
 
 def _keys(clips: pd.DataFrame, endings: bool) -> pd.Index:
@@ -111,7 +124,7 @@ class EmbeddedClips(SignData):
         """
         super().__init__(**kwargs)
         if not files or self.root:
-            raise UserError("Heads read the files that `slrzoo embed` wrote, and take no --data.root.")
+            raise UserError("Heads read the files that `slrzoo embed` wrote, and take no `data.root`.")
         self.files, self.blocks = list(map(Path, files)), blocks
 
     @cached_property
@@ -128,7 +141,7 @@ class EmbeddedClips(SignData):
                 raise unknown("block", name, known)
         for path, part in zip(self.files, parts, strict=True):
             rows = _rows_of(parts[0].clips, part.clips, f"{self.location} and {path}")
-            part.clips = part.clips.iloc[rows].reset_index(drop=True)
+            part.clips, part.identities = part.clips.iloc[rows].reset_index(drop=True), part.identities[rows]
             order = slice(None) if part is parts[0] else rows  # a slice copies nothing
             part.blocks = {n: block[order] for n, block in part.blocks.items() if n in (self.blocks or known)}
         return parts
@@ -136,9 +149,41 @@ class EmbeddedClips(SignData):
     def list_clips(self, root: Path) -> pd.DataFrame:
         return self.parts[0].clips.drop(columns="encoder_split")
 
+    def open(
+        self, reads: Reads | None = None, executor: Executor | None = None, seen: Lineage | None = None
+    ) -> "EmbeddedDataset":
+        return EmbeddedDataset(self, reads, executor or LocalExecutor(), seen)
+
+
+class EmbeddedDataset(SignDataset):
+    """It has vectors where another dataset has landmarks."""
+
+    corpus: EmbeddedClips
+
+    @property
+    def parts(self) -> list[Embeddings]:
+        return self.corpus.parts
+
+    def read_as(self, reads: Reads) -> Self:
+        return self
+
     @cached_property
     def clips(self) -> pd.DataFrame:
-        return self.listed
+        return self.corpus.listed
+
+    @property
+    def licence(self) -> list[str]:
+        return [term for part in self.parts for term in part.recipe.get("licence", [])]
+
+    @property
+    def inherited(self) -> Lineage:
+        return sum((Lineage.from_provenance(part.recipe) for part in self.parts), Lineage())
+
+    def identities(self, clips: pd.DataFrame) -> np.ndarray:
+        return self.parts[0].identities[clips.index]
+
+    def training_landmarks(self) -> Iterator[tuple[str, np.ndarray]]:
+        return iter(())
 
     @cached_property
     def skipped(self) -> pd.DataFrame:
@@ -158,7 +203,7 @@ class EmbeddedClips(SignData):
         return first
 
     @property
-    def recipes(self) -> dict[str, Any]:
+    def recipes(self) -> Any:
         streams: dict[str, Any] = {}
         for part in self.parts:
             for name, recipe in part.recipe["settings"]["recipes"].items():
@@ -180,25 +225,20 @@ class EmbeddedClips(SignData):
     def refuse_leaks(self) -> None:
         """A test clip that an encoder was fitted on would be scored on what it memorised."""
         tested = np.any([self.splitter.split(fold) == "test" for fold in range(len(self.splitter))], 0)
-        for path, part in zip(self.files, self.parts, strict=True):
+        for path, part in zip(self.corpus.files, self.parts, strict=True):
             if (leaked := tested & (part.clips["encoder_split"] != "")).any():
                 raise UserError(
-                    f"Protocol `{self.protocol}` would test on {leaked.sum()} clips that the encoder of "
+                    f"Protocol `{self.splitter.protocol}` would test on {leaked.sum()} clips that the encoder of "
                     f"{path} was fitted on ({some(part.clips['path'][leaked], 3)}), and score too high. "
                     "Use the split that the encoder was trained under, or an encoder trained on other clips."
                 )
 
     @cached_property
-    def vectors(self) -> torch.Tensor:
-        return torch.from_numpy(np.hstack([block for part in self.parts for block in part.blocks.values()]))
+    def vectors(self) -> np.ndarray:
+        return np.hstack([block for part in self.parts for block in part.blocks.values()])
 
-    def prepare_streams(self, model: Any) -> dict[str, dict[int, Path]]:
+    def extract_streams(self, reads: Reads) -> dict[str, dict[int, Path]]:
         return {}
 
-    def loader(
-        self, clips: pd.DataFrame, model: Any = None, sampler: Sampler[int] | None = None
-    ) -> DataLoader[Batch]:
-        rows: Any = clips.index.to_numpy()
-        return DataLoader(
-            rows, self.batch_size, collate_fn=lambda chosen: {"vectors": self.vectors[np.array(chosen)]}
-        )
+    def batch(self, rows: np.ndarray, reads: Reads) -> dict[str, np.ndarray]:
+        return {"vectors": self.vectors[rows]}

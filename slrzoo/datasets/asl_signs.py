@@ -4,11 +4,11 @@ from pathlib import Path
 
 import pandas as pd
 
-from slrzoo.data.module import SignData
+from slrzoo.datasets.corpus import Corpus
 from slrzoo.io.clip_table import read_manifest
 
 
-class AslSigns(SignData):
+class AslSigns(Corpus):
     """Parquet files listed in `train.csv`. The competition's test set is not public."""
 
     expected_layout = "DIR/train.csv and DIR/train_landmark_files/<participant>/<sequence>.parquet"

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from slrzoo.data.kinect_corpus import KinectCorpus
+from slrzoo.datasets.kinect_corpus import KinectCorpus
 from slrzoo.io.tables import read_table
 
 

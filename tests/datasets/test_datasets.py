@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 from scipy.io import savemat
 
-from slrzoo.data import WLASL, ArabSign, AslSigns, KArSL, SignData
+from slrzoo.datasets import WLASL, ArabSign, AslSigns, Corpus, KArSL
 from slrzoo.io.video import read_frames
 from slrzoo.presets import presets
 from tests.helpers import SHORT, absolute_rows, encode, metrics, numbered, rows, write_rows
@@ -113,10 +113,14 @@ def test_ethsl_tests_on_two_of_seven_signers(cli, tmp_path):
 
 
 def test_real_kaggle_and_tutorial_folders(real_data):
-    kaggle = AslSigns(str(real_data / "formats/asl_signs"))
-    assert (len(kaggle.clips), kaggle.protocol, kaggle.labels) == (6, "signer", ["hello", "thankyou"])
+    kaggle = AslSigns(str(real_data / "formats/asl_signs")).open()
+    assert (len(kaggle.clips), kaggle.splitter.protocol, kaggle.labels) == (
+        6,
+        "signer",
+        ["hello", "thankyou"],
+    )
     for root in ("formats/holistic_1662", "formats/holistic_1662/MP_Data"):
-        tutorial = SignData(str(real_data / root))
+        tutorial = Corpus(real_data / root).open()
         assert (tutorial.labels, set(tutorial.store.lengths)) == (["hello", "iloveyou", "thanks"], {30})
 
 
@@ -165,7 +169,8 @@ def test_the_real_wlasl_mirror(real_data):
 
 def test_inspect_finds_wlasls_duplicates_and_shared_signers(cli, real_data, tmp_path):
     out = cli("inspect", real_data / "wlasl100", "--out", tmp_path / "page.html").out
-    assert "duplicate clips: 18, of which 8 straddle splits and 6 carry two labels" in out
+    # 18 pairs are the same file, and two more are one take encoded twice.
+    assert "duplicate clips: 20, of which 9 straddle splits and 6 carry two labels" in out
     assert "253 of the 258 test clips" in out and "Clips with no hand: 1 " in out
 
 

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from filelock import FileLock
 
-from slrzoo.data.module import SignData
+from slrzoo.datasets.corpus import Corpus
 from slrzoo.errors import UserError, require_range
 from slrzoo.io.clip import Clip
 from slrzoo.io.files import cache_folder
@@ -100,7 +100,7 @@ def write_synthetic(root: Path, signs: int = 8, signers: int = 6, repeats: int =
     return root
 
 
-class SyntheticSigns(SignData):
+class SyntheticSigns(Corpus):
     """Generated clips, written to `root` (by default the cache) unless they are there already."""
 
     def __init__(self, signs: int = 8, signers: int = 6, repeats: int = 4, **kwargs: Any) -> None:
@@ -111,7 +111,9 @@ class SyntheticSigns(SignData):
             repeats: Clips of each sign by each signer.
         """
         super().__init__(**kwargs)
-        require_range("--data.signs, --data.signers and --data.repeats", min(signs, signers, repeats), 1)
+        require_range(
+            "Each of `data.signs`, `data.signers` and `data.repeats`", min(signs, signers, repeats), 1
+        )
         self.size = signs, signers, repeats
 
     @cached_property

@@ -5,7 +5,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from slrzoo import UserError
-from slrzoo.datasets.splits import BY_SIGNER, PROTOCOLS, Splitter, default_protocol
+from slrzoo.datasets.splits import BY_SIGNER, PROTOCOLS, SplitSettings, Splitter, default_protocol
+
+
+def splitter_of(clips, protocol, **settings):
+    return Splitter(clips, SplitSettings(protocol, **settings))
 
 
 def table(seed, signers=8, clips=240, copies=20):
@@ -16,7 +20,7 @@ def table(seed, signers=8, clips=240, copies=20):
             "label": [f"c{n % 6}" for n in range(clips)],
             "signer": [f"s{n}" for n in random.permutation(np.arange(clips) % signers)],
             "split": "",
-            "content": np.r_[np.arange(clips - copies), random.integers(0, clips - copies, copies)],
+            "group": np.r_[np.arange(clips - copies), random.integers(0, clips - copies, copies)],
         }
     )
     return frame.set_index(frame.index * 3)  # unusable clips leave gaps in the index
@@ -26,12 +30,12 @@ def table(seed, signers=8, clips=240, copies=20):
 @given(seed=st.integers(0, 999), signers=st.integers(5, 12))
 def test_invariants(protocol, seed, signers):
     clips = table(seed, signers)
-    splitter = Splitter(clips, protocol, seed=seed)
+    splitter = splitter_of(clips, protocol, seed=seed)
     tested = np.zeros(len(clips), int)
     for fold in range(len(splitter)):
         split = splitter.split(fold)
         used = clips.assign(split=split)[split != "unused"]
-        assert used.groupby("content")["split"].nunique().max() == 1
+        assert used.groupby("group")["split"].nunique().max() == 1
         who = {name: set(rows["signer"]) for name, rows in used.groupby("split")}
         if protocol in BY_SIGNER:
             assert not who["test"] & (who["train"] | who["val"])
@@ -46,23 +50,23 @@ def test_invariants(protocol, seed, signers):
 def test_clip_splits_are_stratified():
     clips = table(0, signers=2, clips=300, copies=0)
     for protocol in ("kfold", "random"):
-        split = Splitter(clips, protocol).split(0)
+        split = splitter_of(clips, protocol).split(0)
         assert set(clips["label"][split == "test"].value_counts()) == {10}
         assert set(clips["label"][split == "val"].value_counts()) == {4}
 
 
 def test_the_official_split_is_kept_and_validation_comes_from_training():
     clips = table(0, copies=0).assign(split=["train", "train", "test"] * 80)
-    split = Splitter(clips, "official").split(0)
+    split = splitter_of(clips, "official").split(0)
     assert ((split == "test") == (clips["split"] == "test")).all()
     assert (split == "val").any()
     clips["split"] = ["train", "val", "test"] * 80
-    assert (Splitter(clips, "official").split(0) == clips["split"]).all()
+    assert (splitter_of(clips, "official").split(0) == clips["split"]).all()
 
 
 def test_validation_never_takes_the_last_clip_of_a_class():
     clips = table(0, copies=0).assign(label=[f"c{n}" for n in range(240)])
-    assert set(Splitter(clips, "all").split(0)) == {"train"}
+    assert set(splitter_of(clips, "all").split(0)) == {"train"}
 
 
 def test_default_protocol():
@@ -85,4 +89,4 @@ def test_default_protocol():
 )
 def test_impossible_protocols_are_refused(change, settings, cause):
     with pytest.raises(UserError, match=cause):
-        Splitter(table(0).assign(**change), **settings)
+        splitter_of(table(0).assign(**change), **settings)

@@ -8,7 +8,7 @@ from typing import Any, Literal
 
 import pandas as pd
 
-from slrzoo.data.module import SignData
+from slrzoo.datasets.corpus import Corpus
 from slrzoo.errors import some
 from slrzoo.io.clip_table import clip_table, plain_name
 from slrzoo.io.discovery import LANDMARK_SUFFIXES, find_clips
@@ -22,7 +22,7 @@ _PATH = re.compile(
 _DEPTH = re.compile(r"(^|/)depth[^/]*/|_d(\.\w+)?$", re.IGNORECASE)
 
 
-class KinectCorpus(SignData):
+class KinectCorpus(Corpus):
     """A subclass gives the ids that it holds and their names."""
 
     ids: range

@@ -6,7 +6,7 @@ from typing import Any
 
 import pandas as pd
 
-from slrzoo.data.module import SignData
+from slrzoo.datasets.corpus import Corpus
 from slrzoo.errors import ClipError, UserError, blaming, require_range
 from slrzoo.io.clip_table import clip_table, find_manifest
 from slrzoo.io.discovery import find_clips, is_video
@@ -39,11 +39,12 @@ def _already_cut(path: Path, instance: dict[str, Any]) -> bool:
     return cropped or short
 
 
-class WLASL(SignData):
+class WLASL(Corpus):
     """The official index with cut videos, raw downloads, or landmark files named by video id."""
 
     expected_layout = "DIR/WLASL_v0.3.json, with DIR/videos/<video_id>.mp4 or DIR/raw_videos/"
     homepage = "https://github.com/dxli94/WLASL"
+    licence = ("For non-commercial use only, as the authors of WLASL require of its data.",)
 
     def __init__(self, signs: int = 2000, **kwargs: Any) -> None:
         """
@@ -51,7 +52,7 @@ class WLASL(SignData):
             signs: How many of the index's glosses to take, from the first.
         """
         super().__init__(**kwargs)
-        require_range("--data.signs", signs, 2)
+        require_range("`data.signs`", signs, 2)
         self.signs = signs
 
     @property
@@ -72,10 +73,9 @@ class WLASL(SignData):
                 )
             return clips
         index = max(indexes, key=lambda path: path.stat().st_size)
-        # Raw downloads first, so that a clip's own file replaces them.
-        files = {
-            PurePosixPath(p).stem: p for p in sorted(find_clips(root), key=lambda p: not p.startswith("raw_"))
-        }
+        # A raw download replaces a cut video, which WLASL's script cuts by the wrong frames unless it is at 25 fps.
+        paths = sorted(find_clips(root), key=lambda p: (not is_video(root / p), p.startswith("raw_")))
+        files = {PurePosixPath(path).stem: path for path in paths}
         try:
             glosses = json.loads(index.read_bytes())
             if len(glosses) < self.signs:
@@ -93,10 +93,11 @@ class WLASL(SignData):
     def _row(root: Path, files: dict[str, str], gloss: str, instance: dict[str, Any]) -> dict[str, Any]:
         own = files.get(instance["video_id"])
         # WLASL's downloader names a YouTube video by the last 11 characters of its address.
-        path = own or files.get(instance.get("url", "")[-11:])
+        raw = files.get(instance.get("url", "")[-11:])
+        path = own if own and not is_video(root / own) else raw or own
         start, end = _bounds(instance)
         if not (path and (start or end) and is_video(root / path)) or (
-            own and _already_cut(root / own, instance)
+            path == own and not path.startswith("raw_") and _already_cut(root / path, instance)
         ):
             start = end = None
         return {

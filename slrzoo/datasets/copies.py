@@ -1,0 +1,100 @@
+"""Find the clips that are one take: copies, re-encodings and overlapping cuts."""
+
+from collections.abc import Iterator
+from itertools import product
+
+import numpy as np
+
+from slrzoo.datasets.identity import HASHES
+
+# Two cuts of one recording count as one clip when they share more than this of the shorter.
+_OVERLAP = 0.1
+# One take, tracked twice, differs by about 0.07 at the median step. Two takes by one signer differ by 0.25.
+_SAME_TAKE = 0.2
+_FEWEST_STEPS, _LEAST_COSINE, _BLOCK = 8, 0.7, 1024
+Pair = tuple[int, int]
+
+
+def _overlapping(ours: np.ndarray, theirs: np.ndarray) -> Iterator[Pair]:
+    order = np.lexsort((theirs["start"], theirs["recording"]))
+    others = theirs[list(HASHES.names or ())][order]
+    firsts, lasts = (np.searchsorted(others["recording"], ours["recording"], s) for s in ("left", "right"))
+    for row in np.flatnonzero(lasts > firsts):
+        cuts, (start, end) = others[firsts[row] : lasts[row]], ours[["start", "end"]][row]
+        shared = np.minimum(cuts["end"], end) - np.maximum(cuts["start"], start)
+        shorter = np.minimum(cuts["end"] - cuts["start"], end - start)
+        yield from (
+            (row, other) for other in order[firsts[row] + np.flatnonzero(shared >= _OVERLAP * shorter)]
+        )
+
+
+def _difference(ours: np.ndarray, theirs: np.ndarray) -> np.ndarray:
+    """For pairs of motions, the median relative difference of the steps that both know."""
+    known = (ours != 0).all(1, keepdims=True) & (theirs != 0).all(1, keepdims=True)
+    a, b = (np.where(known, roots * np.abs(roots), np.nan) for roots in (ours, theirs))
+    a, b = (steps / np.nanmedian(np.abs(steps), 2, keepdims=True) for steps in (a, b))
+    return np.nanmedian(np.linalg.norm(a - b, axis=1) / np.linalg.norm([a, b], axis=2).sum(0), 1)
+
+
+def _candidates(ours: np.ndarray, theirs: np.ndarray) -> np.ndarray:
+    """`[ours, theirs]`: which clips are as long as each other and move roughly alike."""
+    close = np.abs(np.subtract.outer(ours["frames"], theirs["frames"])) <= 1
+    close |= np.abs(np.subtract.outer(ours["seconds"], theirs["seconds"])) < 0.05
+    a, b = (
+        (clips["motion"] * (clips["motion"] != 0).all(1, keepdims=True)).reshape(len(clips), -1).astype("f4")
+        for clips in (ours, theirs)
+    )
+    known_a, known_b = np.abs(np.sign(a)), np.abs(np.sign(b))
+    close &= known_a @ known_b.T >= 2 * _FEWEST_STEPS
+    return close & (a @ b.T > _LEAST_COSINE * np.sqrt((a**2 @ known_b.T) * (known_a @ (b**2).T)))
+
+
+def same_takes(ours: np.ndarray, theirs: np.ndarray) -> Iterator[Pair]:
+    """The pairs of positions whose hands move alike, step by step."""
+    moving = [np.flatnonzero(clips["motion"].any((1, 2))) for clips in (ours, theirs)]
+    for a, b in product(*([rows[n : n + _BLOCK] for n in range(0, len(rows), _BLOCK)] for rows in moving)):
+        found = np.nonzero(_candidates(ours[a], theirs[b]))
+        for n in range(0, len(found[0]), 8 * _BLOCK):
+            i, j = (rows[chosen[n : n + 8 * _BLOCK]] for rows, chosen in zip((a, b), found, strict=True))
+            same = _difference(ours["motion"][i].astype("f4"), theirs["motion"][j].astype("f4")) < _SAME_TAKE
+            yield from zip(i[same], j[same], strict=True)
+
+
+def occur_in(ours: np.ndarray, theirs: np.ndarray) -> np.ndarray:
+    """For each of our clips, whether one of theirs is the same, a copy or an overlapping cut."""
+    found = np.isin(ours["content"], theirs["content"])
+    for search in (_overlapping, same_takes):
+        rows = np.flatnonzero(~found)
+        found[[rows[row] for row, _ in search(ours[rows], theirs)]] = True
+    return found
+
+
+def group_copies(clips: np.ndarray, labels: np.ndarray, shared_passages: np.ndarray) -> np.ndarray:
+    """A number for each clip, equal for those that are tied by being copies or by overlapping."""
+    leaders = list(range(len(clips)))
+
+    def leader(row: int) -> int:
+        while leaders[row] != row:
+            leaders[row] = leaders[leaders[row]]
+            row = leaders[row]
+        return row
+
+    def pairs() -> Iterator[Pair]:
+        for keys in (clips["content"][:, None], shared_passages):
+            rows, columns = np.nonzero(keys)
+            _, first, inverse = np.unique(keys[rows, columns], return_index=True, return_inverse=True)
+            tied = rows != rows[first[inverse]]
+            yield from zip(rows[tied], rows[first[inverse]][tied], strict=True)
+        _, inverse, counts = np.unique(clips["recording"], return_inverse=True, return_counts=True)
+        cut = np.flatnonzero(counts[inverse] > 1)
+        yield from ((cut[i], cut[j]) for i, j in _overlapping(clips[cut], clips[cut]))
+        # Only a copy with the same label inflates a score. Blocks keep the search linear in the clips.
+        order = np.lexsort((np.abs(clips["motion"][:, 0]).sum(1), clips["frames"], labels))
+        for rows in np.split(order, np.flatnonzero(np.diff(labels[order])) + 1):
+            for block in (rows[n : n + 2 * _BLOCK] for n in range(0, max(len(rows) - _BLOCK, 1), _BLOCK)):
+                yield from ((block[i], block[j]) for i, j in same_takes(clips[block], clips[block]))
+
+    for pair in pairs():
+        low, high = sorted(map(leader, pair))
+        leaders[high] = low
+    return np.array([leader(row) for row in range(len(clips))], int)
