@@ -249,7 +249,7 @@ class _Gathered:
     """Frames whose values lie in several rows, each of which fills one of so many slots."""
 
     def __init__(self, rows: Rows, slots: np.ndarray, roles: dict[str, Role]) -> None:
-        self.rows, self.slots, self.count = rows, slots, int(slots.max()) + 1
+        self.rows, self.slots, self.count = rows, slots, max(int(slots.max()) + 1, 2)
         self.members = _members(_frame_of_each_row(roles, slots))
 
     def __len__(self) -> int:
@@ -267,8 +267,6 @@ class _Gathered:
 def _a_row_a_point(columns: Columns, roles: dict[str, Role]) -> tuple[np.ndarray, tuple[str, ...]]:
     """Each row's slot, and the header that the table would have with a row a frame."""
     naming = [roles[role] for role in ("part", "side", "point") if role in roles]
-    if "side" in roles and len(roles["side"].texts) == 1:
-        naming.remove(roles["side"])
     slots = _groups([role.codes for role in naming])
     names = [
         "_".join(role[row] for role in naming) for row in np.unique(slots, return_index=True)[1].tolist()
@@ -364,15 +362,17 @@ def read_rows(
     if "point" in roles:
         slots, header = _a_row_a_point(columns, roles)
         named = None if request.listing else by_name(header, request.layout)
+        # Such tables leave out the rows of a part that was never found.
+        if named and roles.keys() & {"part", "side"}:
+            named = named.within(HOLISTIC if "part" in roles else BUILTIN["hands"])
     elif (
         "side" in roles
         and roles.keys() & {"frame", "time", "time_ms"}
         and rows.shape[1] / len(BUILTIN["hand"]) in (2, 3)
     ):
         sides = np.array([text.lower().startswith(("r", "1")) for text in roles["side"].texts], int)
-        if np.ptp(sides):
-            slots = sides[roles["side"].codes]
-            named = None if request.listing else _both_hands(_placed(named, rows, request), rows.shape[1])
+        slots = sides[roles["side"].codes]
+        named = None if request.listing else _both_hands(_placed(named, rows, request), rows.shape[1])
     if slots is None:
         return rows, named, roles
     gathered = _Gathered(rows, slots, roles)

@@ -109,7 +109,8 @@ def _misfit(rows: np.ndarray, block: _Block) -> float:
     """About 0 for a part that is what the block says or is absent, and infinite for one that cannot be."""
     xy, links = _xy(rows, block), _links(block.part)
     if not len(xy := xy[~np.isnan(xy).all(1)]):
-        return 0.0
+        values = np.nan_to_num(rows[:, block.columns[:, :2]])
+        return np.inf if ((values != 0) & (values != -1)).any() else 0.0
     ends = xy[:: -(-len(xy) // _SAMPLED_FRAMES)][:, links]
     whole = ~np.isnan(ends).any(2)
     # Trackers give a hand whole. People cut a pose or a face down to the points that they use.

@@ -31,12 +31,22 @@ class Placement(NamedTuple):
         if layout:
             for hand in map(layout.indices, layout.fingered_hands):
                 points[:, hand] = _mended(points[:, hand])
-            if layout == BUILTIN["coco_wholebody"] and (visibility is not None or points[..., 2].any()):
+            # Its third value is a score, under whatever name.
+            if layout == BUILTIN["coco_wholebody"] and stated[0, 2] != stated[0, 3]:
                 visibility = points[..., 2].copy() if visibility is None else visibility
                 points[..., 2] = 0
-                hide_guesses(points, visibility, layout)
+                if np.nan_to_num(visibility).any():
+                    hide_guesses(points, visibility, layout)
             layout = layout if stated[:, 2].any() or layout.depth == "metric" else _without_depth(layout)
         return Clip(points, layout, visibility=visibility)
+
+    def within(self, whole: Layout) -> "Placement":
+        """As a placement of all the points of `whole`, if ours are among them."""
+        if not self.layout or not set(self.layout.points) <= set(whole.points):
+            return self
+        columns = np.full((len(whole), 4), ABSENT)
+        columns[whole.indices(self.layout.points)] = self.columns
+        return Placement(whole, columns)
 
 
 _without_depth = cache(Layout.without_depth)

@@ -87,7 +87,7 @@ def test_what_the_geometry_cannot_tell_is_refused_until_a_layout_says(tmp_path):
     clip = read_landmarks(saved(tmp_path, noise), get_layout("right_hand+pose+left_hand")).in_layout(HOLISTIC)
     np.testing.assert_allclose(clip.landmarks[:, 0], noise[:, 63:66], rtol=1e-6)
     for shape in [(9, 50), (9, 25, 2)]:
-        with pytest.raises(ClipError, match="give `data.layout` a YAML file"):
+        with pytest.raises(ClipError, match=r"give `data.layout` a YAML file"):
             read_landmarks(saved(tmp_path, np.ones(shape)))
 
 

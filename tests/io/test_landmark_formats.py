@@ -40,19 +40,10 @@ def test_real_files_have_their_parts_in_the_right_places(real_data):
         assert np.nanmedian(gaps) < 0.25 * width
 
 
-def test_predict_takes_the_holistic_files_and_refuses_openpose(cli, exported, real_data):
-    formats = real_data / "formats"
-    output = cli(
-        "predict",
-        exported,
-        formats / "holistic_1662",
-        formats / "asl_signs",
-        formats / "pose_format",
-        "--json",
-        status=2,
-    )
-    assert [answer["label"] is not None for answer in output.json] == [True] * 13 + [False]
-    assert "'openpose' (137 points) cannot be mapped to layout 'holistic'" in output.err
+def test_predict_takes_the_files_of_every_tracker(cli, real_data):
+    folders = ["formats/holistic_1662", "formats/asl_signs", "formats/pose_format", "cases/coco_wholebody"]
+    output = cli("predict", "wlasl100", *(real_data / folder for folder in folders), "--json")
+    assert [bool(answer["top"]) for answer in output.json] == [True] * 15
 
 
 def test_tutorial_frames_sort_as_numbers_and_zeros_are_missing(real_data):
@@ -129,6 +120,8 @@ def test_csv_reads_back_even_with_its_columns_shuffled(tmp_path, layout):
         np.arange(3) / 25,
         random.random((3, len(layout)), np.float32),
         (4, 3),
+        origin="0e12 1.5 None",
+        several_signers=True,
     )
     clip.landmarks[1, 1] = np.nan
     write_csv(tmp_path / "a.csv", clip)
@@ -149,8 +142,8 @@ def test_csv_as_people_save_it(tmp_path):
     np.savetxt(tmp_path / "bare.csv", joints.reshape(3, -1), delimiter=",")
     for name in ("european.csv", "bare.csv"):
         np.testing.assert_allclose(read(tmp_path / name).landmarks, joints, rtol=1e-6)
-    (tmp_path / "bad.csv").write_text("a_x,a_y,a_z\n1,2,3\n1,two,3\n")
-    with pytest.raises(ClipError, match="line 3, column a_y: 'two' is not a number"):
+    (tmp_path / "bad.csv").write_text("a0_x,a0_y,a0_z\n1,2,3\n1,two,3\n")
+    with pytest.raises(ClipError, match="line 3, column a0_y: 'two' is not a number"):
         read(tmp_path / "bad.csv")
 
 

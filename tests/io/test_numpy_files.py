@@ -43,7 +43,7 @@ def test_timestamps_fill_dropped_frames_and_cut(tmp_path):
         (lambda f: None, "empty"),
         (lambda f: f.write(b"<html>"), "not a NumPy file"),
         (lambda f: f.write(b"PK\x03\x04 cut short"), "cannot be read"),
-        (lambda f: np.save(f, np.ones((9, 20, 2))), r"shape is \[9, 20, 2\]"),
+        (lambda f: np.save(f, np.ones((9, 20, 2))), "20 points of 2 values"),
         (lambda f: np.save(f, np.ones((0, 20, 3))), "shape is"),
         (lambda f: np.save(f, np.array([print], object)), "allow_pickle"),
         (lambda f: np.save(f, np.ones((MAX_FRAMES + 1, 1, 3))), "limit of 5,000 frames"),
