@@ -78,7 +78,7 @@ class FixedEncoder(SignModel):
             self.geometry = ClipGeometry(
                 self.layout, skeletal, pool, joints, frames, trim, normalise, wrap_angles
             )
-            self.inputs, self.points = ("landmarks", "lengths"), self.geometry.reads
+            self.inputs, self.points, self.mirrors = ("landmarks", "lengths"), self.geometry.reads, normalise
         for name in (name for name in self.blocks if name in FROZEN):
             self.inputs += (name,)
             self.recipes[name] = self.recipes.get(name) or new_recipe(name, self.hparams)
@@ -161,11 +161,11 @@ class Classical(FixedEncoder):
     def logits(self, batch: Batch) -> Tensor:
         return self(**batch)
 
-    def forward(self, **inputs: Tensor) -> Tensor:  # type: ignore[override]
+    def classify(self, embedding: Tensor) -> Tensor:
         if self.head is None:
             raise UserError("A classical head is fitted by `slrzoo heads` or `slrzoo fit`, not by a Trainer.")
-        if (vectors := self.embed(**inputs)).shape[1] != self.head.width:
+        if embedding.shape[1] != self.head.width:
             raise UserError(
                 "The head was fitted on vectors that were changed after `slrzoo embed` wrote them."
             )
-        return self.head(vectors).clamp(min=SMALLEST_PROBABILITY).log() / self.calibration.temperature
+        return self.head(embedding).clamp(min=SMALLEST_PROBABILITY).log()

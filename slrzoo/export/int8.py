@@ -14,6 +14,7 @@ from onnx import helper, numpy_helper
 
 from slrzoo.errors import UserError
 from slrzoo.export.latency import milliseconds
+from slrzoo.export.slim import slimmed
 from slrzoo.io.files import atomic
 from slrzoo.io.progress import progress
 from slrzoo.runtime.onnx_file import OnnxRecognizer
@@ -76,6 +77,8 @@ def with_int8(model: onnx.ModelProto, names: Collection[str]) -> onnx.ModelProto
 def write_int8(source: Path, path: Path, clips: Sequence[Inputs], targets: np.ndarray) -> Int8Report:
     """`targets` has the number of each clip's label, or -1."""
     model = onnx.load(source)
+    if any(tensor.data_type == onnx.TensorProto.FLOAT16 for tensor in model.graph.initializer):
+        model = slimmed(model)  # which widens them
     if not (names := list(_summed_axes(model.graph))):
         raise UserError("The model has no weight matrices to store in 8 bits. Export it without `int8`.")
     with atomic(path) as partial:

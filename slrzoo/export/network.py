@@ -14,7 +14,7 @@ from torch import Tensor, nn
 from slrzoo.data.batches import Batch
 from slrzoo.errors import UserError
 from slrzoo.export.parity import EMBEDDING_TOLERANCE, TOLERANCE, compare, probe
-from slrzoo.export.slim import slimmed
+from slrzoo.export.slim import halve_exact_weights, slimmed
 from slrzoo.extract.i3d import frozen_net
 from slrzoo.extract.streams import FROZEN
 from slrzoo.io.files import atomic
@@ -33,7 +33,7 @@ class _Whole(nn.Module):
     def __init__(self, model: SignModel) -> None:
         super().__init__()
         self.model, self.labels, self.layout = deepcopy(model).cpu().eval(), model.labels, model.layout
-        self.calibration, self.provenance = model.calibration, model.provenance
+        self.calibration, self.provenance, self.rest = model.calibration, model.provenance, model.rest
         frozen = {name: model.recipes[name] for name in model.inputs if name in FROZEN}
         self.encoders = nn.ModuleDict({name: frozen_net(recipe) for name, recipe in frozen.items()})
         self.inputs = tuple(dict.fromkeys(FROZEN.get(name, name) for name in model.inputs))
@@ -105,10 +105,12 @@ def export_onnx(model: SignModel, path: str | Path) -> float:
     """Write one self-contained file, or none if it disagrees. Gives the largest difference found."""
     source = TorchRecognizer(_Whole(model))  # type: ignore[arg-type]
     exported = _trace(source)
+    halve_exact_weights(exported.graph)
     if "visibility" in source.inputs:
         _make_visibility_optional(exported.graph, len(source.layout))
     metadata = {"labels": source.labels, "layout": source.layout.to_dict(), "recipes": source.recipes}
     metadata |= {"licence": source.licence, "statistics": source.statistics, **model.calibration._asdict()}
+    metadata["rest"] = model.rest.to_dict()
     onnx.helper.set_model_props(
         exported,
         {"format_version": str(FORMAT), **{key: json.dumps(value) for key, value in metadata.items()}},

@@ -3,7 +3,9 @@
 import tempfile
 from pathlib import Path
 
+import numpy as np
 import onnx
+from onnx import helper, numpy_helper
 
 from slrzoo.runtime.onnx_file import onnxruntime, session_options
 
@@ -31,3 +33,13 @@ def slimmed(model: onnx.ModelProto) -> onnx.ModelProto:
     for tensor in graph.initializer:
         tensor.name = short(tensor.name)
     return slim
+
+
+def halve_exact_weights(graph: onnx.GraphProto) -> None:
+    """Store in 16 bits the weights that lose nothing by it. A runtime widens them as it opens the file."""
+    for tensor in graph.initializer:
+        name, values = tensor.name, numpy_helper.to_array(tensor)
+        large = values.dtype == np.float32 and values.size >= 1024
+        if large and np.array_equal(half := values.clip(-6e4, 6e4).astype(np.float16), values):
+            tensor.CopyFrom(numpy_helper.from_array(half, f"{name}h"))
+            graph.node.insert(0, helper.make_node("Cast", [f"{name}h"], [name], to=onnx.TensorProto.FLOAT))

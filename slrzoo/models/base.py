@@ -1,11 +1,14 @@
 """What every model shares: steps, metrics, optimiser and checkpoint."""
 
+import logging
 import math
 from collections.abc import Iterable, Mapping, Sequence
 from copy import deepcopy
+from itertools import islice
 from pathlib import Path
 from typing import Any, Literal, Self
 
+import numpy as np
 import torch
 from pytorch_lightning import LightningModule
 from pytorch_lightning.utilities.types import OptimizerLRScheduler
@@ -18,10 +21,13 @@ from slrzoo.data.batches import Batch, Condenser
 from slrzoo.data.module import SignData
 from slrzoo.errors import UserError, require_range
 from slrzoo.extract.reads import Reads
+from slrzoo.extract.streams import padded
 from slrzoo.layouts import Layout, get_layout
 from slrzoo.models.checkpoint import FORMAT, SafeCheckpointIO, class_path, read_checkpoint, trusted_class
 from slrzoo.models.muon import MuonAdamW
+from slrzoo.nn.mirror_pairs import ChooseSide, HandPaths, Pair, find_pairs
 from slrzoo.runtime import Calibration
+from slrzoo.runtime.rest import Rest, measure
 
 WARM_UP = 0.05
 SMALLEST_PROBABILITY = 1e-15
@@ -29,6 +35,8 @@ SMALLEST_PROBABILITY = 1e-15
 PRETRAINED_RATE = 0.1
 # Tables for the report: each title with its named shares of 1.
 Explanations = dict[str, dict[str, float]]
+_STUDIED_TOGETHER = 32
+log = logging.getLogger(__name__)
 
 
 class _Scores(nn.Module):
@@ -67,6 +75,8 @@ class SignModel(LightningModule):
     classifier: nn.Linear
     # Whether rounding can tip the output by a step, as in a tree.
     piecewise = False
+    # Whether it learns to take a clip and its mirror image for the same sign.
+    mirrors = False
 
     def __init__(
         self,
@@ -105,6 +115,8 @@ class SignModel(LightningModule):
         self.hparams.update(labels=self.labels, layout=self.layout.to_dict(), recipes=self.recipes)
         self.provenance: dict[str, Any] = {}
         self.calibration = Calibration()
+        self.rest = Rest(self.layout)
+        self.set_mirror_pairs([])
         self.pretrained: list[nn.Parameter] = []
         self.embedding_dropout: nn.Module = nn.Identity()
         self.scores, self._sums = _Scores(len(self.labels)), torch.zeros(3)
@@ -121,6 +133,29 @@ class SignModel(LightningModule):
     def setup(self, stage: str) -> None:
         if isinstance(data := getattr(self.trainer, "datamodule", None), SignData):
             data.serve(self.reads, self.labels, self.condenser)
+            if stage == "fit" and hasattr(data, "training_landmarks"):
+                self.study(data.training_landmarks())
+
+    def study(self, clips: Iterable[tuple[str, np.ndarray]]) -> None:
+        """From each training clip's label and landmarks, learn what rest is and find the mirror pairs."""
+        clips, hand_paths = iter(clips), HandPaths(self.layout)
+        labels, measures, paths = [], [], []
+        while chunk := list(islice(clips, _STUDIED_TOGETHER)):
+            labels += [label for label, _ in chunk]
+            measures += [measure(self.layout, clip) for _, clip in chunk]
+            if self.mirrors:
+                paths.append(hand_paths(*map(torch.from_numpy, padded([clip for _, clip in chunk]))))
+        if labels:
+            self.rest = Rest.blank(self.layout).measured(labels, measures)
+            self.set_mirror_pairs(find_pairs(labels, torch.cat(paths)) if paths else [])
+        for pair in self.mirror_pairs:
+            log.info("%s and %s are mirror images, so their side will tell them apart.", *pair["labels"])
+
+    def set_mirror_pairs(self, pairs: list[Pair]) -> None:
+        self.mirror_pairs, usable = pairs, pairs and "landmarks" in self.inputs
+        self.choose_side = (
+            ChooseSide(self.layout, self.points, self.labels, pairs).to(self.device) if usable else None
+        )
 
     def embed(self, *args: Any, **kwargs: Any) -> Tensor:
         """One vector a clip, as the classifier reads it."""
@@ -128,8 +163,14 @@ class SignModel(LightningModule):
 
     def forward(self, *args: Tensor, **inputs: Tensor) -> Tensor:
         """Calibrated logits, from the `inputs` in order or by name."""
-        vectors = self.embed(**dict(zip(self.inputs, args, strict=False)), **inputs)
-        return self.classifier(self.embedding_dropout(vectors)) / self.calibration.temperature
+        inputs |= dict(zip(self.inputs, args, strict=False))
+        logits = self.classify(self.embed(**inputs))
+        if self.choose_side and not self.training and "landmarks" in inputs:
+            logits = self.choose_side(logits, inputs["landmarks"], inputs["lengths"])
+        return logits / self.calibration.temperature
+
+    def classify(self, embedding: Tensor) -> Tensor:
+        return self.classifier(self.embedding_dropout(embedding))
 
     def reset_head(self, labels: Sequence[str]) -> None:
         """Classify into `labels` from now on. Known labels keep their weights."""
@@ -141,6 +182,7 @@ class SignModel(LightningModule):
         for theirs, ours in zip(old.parameters(), new.parameters(), strict=True):
             ours.data[kept] = theirs.data[[known[self.labels[row]] for row in kept]]
         self.calibration, self.scores = Calibration(), _Scores(len(labels))
+        self.set_mirror_pairs([pair for pair in self.mirror_pairs if set(pair["labels"]) <= set(self.labels)])
 
     def _given(self, batch: Batch) -> Batch:
         return {name: batch[name] for name in self.inputs if name in batch}
@@ -244,10 +286,15 @@ class SignModel(LightningModule):
             "class_path": class_path(type(self)),
             "provenance": self.provenance,
             "calibration": self.calibration._asdict(),
+            "rest": self.rest.to_dict(),
+            "mirror_pairs": self.mirror_pairs,
         }
 
     def on_load_checkpoint(self, checkpoint: dict[str, Any]) -> None:
-        self.calibration = Calibration(**checkpoint["slrzoo"].get("calibration", {}))
+        facts = checkpoint["slrzoo"]
+        self.calibration = Calibration(**facts.get("calibration", {}))
+        self.rest = Rest.from_dict(self.layout, facts.get("rest"))
+        self.set_mirror_pairs(facts.get("mirror_pairs", []))
 
     def save(self, path: Path) -> None:
         """Write a checkpoint of the weights, with no Trainer."""

@@ -85,7 +85,7 @@ class LandmarkModel(SignModel):
             drop_parts={"face": drop_parts, "head": drop_parts / 6} if drop_parts else {},
         )
         self.points, self.frames, self.mirror_average = self.pipeline.reads, frames, mirror_average
-        self.inputs = ("landmarks", "lengths")
+        self.inputs, self.mirrors = ("landmarks", "lengths"), bool(mirror or mirror_average or lead_right)
         self._graphed: GraphedStep | None = None
         if self.pipeline.raw and self.recipes.get("landmarks", {}).get("visibility"):
             self.inputs += ("visibility",)
@@ -135,6 +135,7 @@ class LandmarkModel(SignModel):
             return self._graphed(batch) if self._graphed else self._step(batch)
 
     def on_train_start(self) -> None:
+        super().on_train_start()
         # A graph's gradients are overwritten by its next run, and DDP's hooks cannot be recorded.
         if self.on_gpu and self.trainer.world_size == self.trainer.accumulate_grad_batches == 1:
             self._graphed = GraphedStep(self, self._step)

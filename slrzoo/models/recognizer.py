@@ -17,6 +17,7 @@ class TorchRecognizer(Recognizer):
     def __init__(self, model: SignModel) -> None:
         super().__init__(model.labels, model.layout, model.recipes, model.inputs, model.calibration.threshold)
         self.model, self._one_at_a_time = model.eval(), Lock()
+        self.rest = model.rest
         self.licence = list(model.provenance.get("licence", []))
         self.statistics = model.provenance.get("statistics", {})
 

@@ -32,6 +32,11 @@ class VideoModel(SignModel):
         # A recipe that is there already came from a checkpoint, which brings any trained weights too.
         self._restored = set(self.recipes)
 
+    def on_train_start(self) -> None:
+        if self.mirror_pairs and not self.choose_side:  # with no landmarks, the net must see the side itself
+            for view in (module for module in self.modules() if isinstance(module, RandomView)):
+                view.mirror = 0
+
     def video_encoder(self, stream: str, frozen: bool, mirror: float) -> tuple[str, nn.Module]:
         """The input that gives these features, and what takes it to `[batch, frames, 2048]`."""
         recipe = self.recipes[stream] = self.recipes.get(stream) or new_recipe(stream, self.hparams)
@@ -40,6 +45,7 @@ class VideoModel(SignModel):
         self.recipes[FROZEN[stream]] = recipe["video"]
         net = i3d_net(recipe["weights"], recipe["video"]["channels"], pretrained=stream not in self._restored)
         self.pretrained += net.parameters()
+        self.mirrors |= bool(mirror)
         return FROZEN[stream], nn.Sequential(RandomView(mirror), net)
 
 

@@ -40,6 +40,19 @@ def test_a_layer_that_would_hurt_stays_in_float(run, synthetic, tmp_path):
     assert report.kept == 1 and report.quantised > 2 and report.after.top1 == report.before.top1 > 0.5
 
 
+def test_weights_rounded_to_16_bits_are_stored_so_and_still_quantise(run, exported, synthetic, tmp_path):
+    model = SignModel.load_from_checkpoint(run / "best.ckpt")
+    for parameter in model.parameters():
+        parameter.data = parameter.data.half().float()
+    export_onnx(model, half := tmp_path / "half.onnx")
+    assert half.stat().st_size < 0.7 * exported.stat().st_size
+    clip = dict(
+        zip(("landmarks", "lengths"), padded([landmarks(synthetic / "synthetic_1/s1_1.npz")]), strict=True)
+    )
+    report = write_int8(half, tmp_path / "m.onnx", [clip], np.array([0]))
+    assert report.after.megabytes < 0.8 * report.before.megabytes
+
+
 @pytest.mark.parametrize(
     ("options", "message"), [(["--int8"], "--data.root"), (["--data.root", "."], "no use without it")]
 )

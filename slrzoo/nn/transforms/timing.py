@@ -5,6 +5,7 @@ from contextlib import contextmanager
 
 import torch
 from torch import Tensor, nn
+from torch.nn import functional
 
 from slrzoo.layouts import Layout
 from slrzoo.nn.transforms.points import Pick, SelectPoints, as_points, clip_mean, dot, fill, length, presence
@@ -12,6 +13,11 @@ from slrzoo.nn.transforms.space import spread
 
 # A hand within this many shoulder widths of where it began or ended is at rest.
 REST_RADIUS = 0.15
+# A wait of over _IDLE frames is cut by a looser test: the hand is _FAR from the mean of its first sightings,
+# or twice as far if it is below the chest.
+_IDLE, _FAR, _SIGHTINGS = 25, 0.18, 5
+# In shoulder widths below the shoulders.
+_CHEST, DOWN = 0.6, 1.2
 # Ties between two frames are broken just off the half, so that every runtime rounds them alike.
 _HALF = 0.501
 
@@ -55,6 +61,20 @@ def _extent(marked: Tensor, first: Tensor, last: Tensor) -> tuple[Tensor, Tensor
     return torch.where(latest < 0, first, earliest), torch.where(latest < 0, last, latest)
 
 
+def _clearly_signing(hands: Tensor, heights: Tensor, shown: Tensor, sighting: Tensor, soon: Tensor) -> Tensor:
+    """`[batch, frames]`: where a hand is up, and far from where it was first seen.
+
+    `sighting` counts each point's frames from one end of the clip, and `soon` marks the frames near that end.
+    """
+    early = shown * (sighting <= _SIGHTINGS)
+    offsets = hands - (fill(hands) * early).sum(3, keepdim=True) / early.sum(2, keepdim=True)
+    came_late = (shown * soon).amax(2, keepdim=True) == 0
+    high = heights > -_CHEST
+    away = (fill(length(offsets)) > torch.where(high, _FAR, 2 * _FAR)) | (came_late & high)
+    marked = (shown * away * (heights > -DOWN)).amax(0)
+    return functional.avg_pool1d(marked[:, None], 5, 1, 2)[:, 0] > 0.3  # one frame alone is a glitch
+
+
 class ActiveSpan(nn.Module):
     """The first and last frame of signing: a hand shows, and it has left its resting place."""
 
@@ -64,6 +84,7 @@ class ActiveSpan(nn.Module):
         moving = [name for name in hands if name in layout.key_points] or hands
         self.pick, self.shoulders = Pick(layout, [*layout.shoulders, *moving]), len(layout.shoulders)
         self.axes = 3 if layout.depth == "metric" else 2
+        self.up, self.sign = min(layout.front_view[0][1], self.axes - 1), layout.front_view[1][1]
 
     def forward(self, landmarks: Tensor, lengths: Tensor) -> tuple[Tensor, Tensor]:
         first, last = torch.zeros_like(lengths), lengths - 1
@@ -84,7 +105,25 @@ class ActiveSpan(nn.Module):
         end = torch.minimum(_extent(away_from(last), first, last)[1] + 1, last)
         # A held sign hardly moves, and what little remains would say nothing.
         held = end - start < 3
-        return torch.where(held, first, start), torch.where(held, last, end)
+        start, end = torch.where(held, first, start), torch.where(held, last, end)
+
+        # Over a long wait, a resting hand flickers and sways, which the strict test takes for signing.
+        heights = torch.full_like(shown, -_CHEST)
+        if self.shoulders:
+            centre = points[:, :2].mean(1, keepdim=True)
+            hands = hands - torch.where(centre.isnan(), clip_mean(centre), centre)
+            heights = fill(self.sign * hands[self.up] / size)
+        hands, frames = hands / size, torch.arange(shown.shape[2], device=shown.device)
+        before, near = shown.cumsum(2), ((last - first) / 5).clamp(min=_IDLE)[:, None]
+        after = before[..., -1:] - before + shown
+        since, until = frames - first[:, None] <= near, last[:, None] - frames <= near
+        begins = _extent(_clearly_signing(hands, heights, shown, before, since), start, end)[0]
+        ends = _extent(_clearly_signing(hands, heights, shown, after, until), start, end)[1]
+        usable = ends - begins >= 3
+        return (
+            torch.where(usable & (begins > start + _IDLE), begins, start),
+            torch.where(usable & (ends < end - _IDLE), ends, end),
+        )
 
 
 class SelectAndTrim(nn.Module):
