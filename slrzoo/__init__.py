@@ -1,6 +1,17 @@
 """Recognise isolated signs: train, score by a named protocol, export and predict."""
 
-from slrzoo.api import Run, benchmark, calibrate, create_model, evaluate, export_onnx, fit, list_models, tune
+from slrzoo.api import (
+    Run,
+    benchmark,
+    benchmark_shots,
+    calibrate,
+    create_model,
+    evaluate,
+    export_onnx,
+    fit,
+    list_models,
+    tune,
+)
 from slrzoo.errors import UserError
 from slrzoo.loading import load
 from slrzoo.user_code import import_user_code
@@ -10,6 +21,7 @@ __all__ = [
     "Run",
     "UserError",
     "benchmark",
+    "benchmark_shots",
     "calibrate",
     "create_model",
     "evaluate",

@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from slrzoo.models import SignModel
     from slrzoo.runtime import Recognizer
     from slrzoo.training.benchmark import BenchmarkResult
+    from slrzoo.training.few_shots import ShotsResult
     from slrzoo.training.tracking import Tracking
     from slrzoo.training.tune import TuneResult
 
@@ -156,7 +157,7 @@ def evaluate(
 
 
 def calibrate(model: "SignModel", data: "SignData") -> None:
-    """Calibrate a model that a stock Trainer fitted on `data`, and record in it the clips that it has seen."""
+    """Calibrate a model that a stock Trainer fitted on `data`, and record the clips that it has seen."""
     from slrzoo.training.provenance import calibrate_in_place
 
     calibrate_in_place(model, data.dataset.read_as(model.reads))
@@ -194,6 +195,33 @@ def benchmark(
     configs = variants([_name(model) for model in models], grid, _arguments(None, data, settings))
     folder = Path(out or new_folder("benchmark"))
     return benchmark(configs, folder, protocols, seeds, *executors, threads, _tracking(wandb))
+
+
+def benchmark_shots(
+    shots: Sequence[int],
+    data: Data = None,
+    *,
+    models: Sequence[Model] = (),
+    init: str | Path | Run = "wlasl2000",
+    out: str | Path | None = None,
+    draws: int = 3,
+    settings: Settings = None,
+    wandb: "str | Tracking | None" = None,
+    threads: int = 1,
+    executors: tuple[Executor, Executor] = (LocalExecutor(), LocalExecutor()),
+) -> "ShotsResult":
+    """Compare `models` from scratch with `init` fine-tuned and taught, on so many clips a sign."""
+    from slrzoo.training.few_shots import few_shots
+    from slrzoo.training.grid import variants
+    from slrzoo.training.output_lock import new_folder
+
+    arguments = _arguments(None, data, settings)
+    configs = {
+        f"{name} from scratch": c for name, c in variants([*map(_name, models)], None, arguments).items()
+    }
+    configs |= variants([], None, [*arguments, f"--init={os.fspath(init)}"])
+    folder = Path(out or new_folder("shots"))
+    return few_shots(configs, folder, shots, draws, *executors, threads, _tracking(wandb))
 
 
 def tune(

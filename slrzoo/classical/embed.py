@@ -45,7 +45,7 @@ def embed(model: SignModel, dataset: SignDataset) -> Embeddings:
         "licence": model.provenance.get("licence", []),
     }
     clips = clips.assign(encoder_split=lineage.fitted_on(identities))
-    # A split of the first release may have left copies on both sides. The model's own test clips stay test clips.
+    # A run of format 1 may have had copies on both sides of its split. Its test clips stay test clips.
     if tested := own_clips(model.provenance, dataset, "test"):
         clips.loc[tested.clips.index, "encoder_split"] = ""
     weights = {name: values.cpu().numpy() for name, values in model.state_dict().items()}

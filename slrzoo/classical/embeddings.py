@@ -228,9 +228,10 @@ class EmbeddedDataset(SignDataset):
         for path, part in zip(self.corpus.files, self.parts, strict=True):
             if (leaked := tested & (part.clips["encoder_split"] != "")).any():
                 raise UserError(
-                    f"Protocol `{self.splitter.protocol}` would test on {leaked.sum()} clips that the encoder of "
-                    f"{path} was fitted on ({some(part.clips['path'][leaked], 3)}), and score too high. "
-                    "Use the split that the encoder was trained under, or an encoder trained on other clips."
+                    f"Protocol `{self.splitter.protocol}` would test on {leaked.sum()} clips that the "
+                    f"encoder of {path} was fitted on ({some(part.clips['path'][leaked], 3)}), "
+                    "and score too high. Use the split that the encoder was trained under, or an "
+                    "encoder trained on other clips."
                 )
 
     @cached_property

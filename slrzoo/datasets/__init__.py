@@ -1,4 +1,4 @@
-"""Datasets with no torch. A `Corpus` lists clips, and opens into a `SignDataset` that reads and splits them."""
+"""Datasets with no torch. A `Corpus` lists clips, and opens into a `SignDataset`, which reads them."""
 
 from slrzoo.datasets.arabsign import ArabSign
 from slrzoo.datasets.asl_signs import AslSigns

@@ -3,7 +3,7 @@
 import logging
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Literal
 
 import pandas as pd
 
@@ -58,6 +58,7 @@ class Corpus:
         aspect: float | str | None = None,
         columns: dict[str, str] | None = None,
         signer_pattern: str | None = None,
+        pictures: Literal["photos", "frames"] | None = None,
         engine: str | None = None,
         face: bool | None = None,
         shots: int | None = None,
@@ -79,6 +80,7 @@ class Corpus:
                 frame. By default it is estimated for each clip.
             columns: The manifest's names for path, label, signer, split, start and end.
             signer_pattern: A regular expression that finds the signer in each clip's path.
+            pictures: Whether a folder of pictures holds photos or one clip's frames, if that cannot be told.
             engine: What extracts landmarks from videos: batched (the default) or mediapipe.
             face: Whether the batched engine finds the face. `fit` skips it unless the model reads it.
             shots: Train on only so many clips of each sign, with no validation clips.
@@ -88,7 +90,7 @@ class Corpus:
         if isinstance(root, pd.DataFrame):
             root, columns = saved_manifest(root, columns), None
         self.root, self.columns, self.signer_pattern = root, columns or {}, signer_pattern
-        self.given_layout = get_layout(layout) if layout else None
+        self.given_layout, self.pictures = get_layout(layout) if layout else None, pictures
         self.aspect, self.engine, self.face = parse_aspect(aspect, "data.aspect"), engine, face
         protocol = protocol.lower() if protocol else ("signer" if test_signers else None)
         self.split_settings = SplitSettings(
@@ -97,7 +99,7 @@ class Corpus:
 
     def list_clips(self, root: Path) -> pd.DataFrame:
         """The clip table (see `clip_table.clip_table`). A dataset's class overrides this alone."""
-        return clip_table.list_clips(root, self.columns, bool(self.signer_pattern))
+        return clip_table.list_clips(root, self.columns, bool(self.signer_pattern), self.pictures)
 
     @property
     def subset(self) -> object:

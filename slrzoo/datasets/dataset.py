@@ -1,4 +1,4 @@
-"""A corpus's clips, read in one layout. Nothing here changes once it is made, and each part is made on first use."""
+"""A corpus's clips, read in one layout. Each part is made on first use, and never changes."""
 
 import logging
 from collections.abc import Iterator

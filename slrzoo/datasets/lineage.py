@@ -29,7 +29,7 @@ def _unpacked(text: str, kind: np.dtype) -> np.ndarray:
 class Lineage:
     """`train` and `val` hold identities. In `signers`, "" stands for unnamed people.
 
-    `public_signers` are names in a public dataset, which mean nothing in a dataset that shares no clip with it.
+    `public_signers` are names in a public dataset. They count only in a dataset that shares clips with it.
     """
 
     train: np.ndarray = field(default_factory=_none)

@@ -73,7 +73,7 @@ class WLASL(Corpus):
                 )
             return clips
         index = max(indexes, key=lambda path: path.stat().st_size)
-        # A raw download replaces a cut video, which WLASL's script cuts by the wrong frames unless it is at 25 fps.
+        # A raw download wins over a cut video, as WLASL's script cuts the wrong frames at any other rate.
         paths = sorted(find_clips(root), key=lambda p: (not is_video(root / p), p.startswith("raw_")))
         files = {PurePosixPath(path).stem: path for path in paths}
         try:

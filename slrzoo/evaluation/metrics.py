@@ -1,4 +1,4 @@
-"""The scores that both the validation loop and the reports give. A target of -1 is a class that the model lacks."""
+"""The scores that the validation loop and the reports share."""
 
 import numpy as np
 
@@ -22,7 +22,7 @@ def class_scores(truth: np.ndarray, predicted: np.ndarray) -> dict[str, np.ndarr
 def rank_scores(probabilities: np.ndarray, targets: np.ndarray) -> dict[str, float]:
     """Top-1, top-5, log loss, and the means of `class_scores` over the classes that occur or are predicted.
 
-    Each negative target stands for a class of its own.
+    Each negative target stands for a class that the model lacks.
     """
     of_truth = np.where(targets >= 0, probabilities[np.arange(len(targets)), targets.clip(0)], 0)
     # Ties go to the earlier label, as they do in the predicted one.

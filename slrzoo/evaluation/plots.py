@@ -87,3 +87,15 @@ def learning_curves(history: Sequence[dict[str, float]]) -> Markup:
         axis.xaxis.set_major_locator(MaxNLocator(integer=True))
     axes[1].legend(frameon=False)
     return as_svg(figure)
+
+
+def shot_curves(table: pd.DataFrame) -> Markup:
+    figure, (axis,) = panels(1, 6.4, 4.0)
+    for method, rows in table.groupby("method", sort=False):
+        (line,) = axis.plot(rows["shots"], rows["top1"], marker="o", label=_plain(str(method)))
+        axis.fill_between(
+            rows["shots"], rows["top1_low"], rows["top1_high"], color=line.get_color(), alpha=0.12
+        )
+    axis.set(xlabel="training clips a sign", ylabel="top-1", xticks=table["shots"].unique(), ylim=(0, 1.02))
+    axis.legend(frameon=False)
+    return as_svg(figure)

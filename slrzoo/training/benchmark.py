@@ -51,7 +51,7 @@ class BenchmarkResult:
     failures: pd.DataFrame
 
 
-def _folder_name(model: str) -> str:
+def folder_name(model: str) -> str:
     """A name that is no plain word gets a hash, so that it is never a path and never collides."""
     plain = re.sub(r"[^a-z0-9_]+", "-", model.lower()).strip("-")
     return model if plain == model else f"{plain[:60]}-{digest(model)[:6]}"
@@ -111,7 +111,7 @@ def benchmark(
             for fold in range(len(data.splitter)):
                 title = f"{protocol}-fold{fold}-seed{seed}"
                 settings = {**with_data(config, protocol=protocol, fold=fold), "seed_everything": seed}
-                place = folder / "runs" / _folder_name(name) / title
+                place = folder / "runs" / folder_name(name) / title
                 jobs[_Run(name, protocol, fold, seed)] = RunJob(
                     f"{name} {title}", settings, place, threads, tracking
                 )

@@ -16,6 +16,8 @@ from slrzoo.io.progress import progress
 
 log = logging.getLogger(__name__)
 Epoch = dict[str, float]
+# Weights of a network that learns stay far below this.
+_LARGEST_WEIGHT = 1e3
 
 
 class SeedEachEpoch(Callback):
@@ -73,8 +75,10 @@ class RunRecorder(Checkpoint):
         if not np.isfinite(scores.get("train/loss", 0)):
             raise UserError("Training diverged: the loss is not finite. Lower `model.lr`.")
         self.seconds += time.perf_counter() - self._began
-        self.history.append({"epoch": trainer.current_epoch, **scores})
-        if max(self.history, key=_rank) is self.history[-1]:
+        marks = {"diverged": 1.0} if _has_diverged(module, scores.get("train/loss", 0)) else {}
+        self.history.append({"epoch": trainer.current_epoch, **scores, **marks})
+        sound = [epoch for epoch in self.history if not epoch.get("diverged")]
+        if sound and max(sound, key=_rank) is self.history[-1]:
             self.best_epoch = trainer.current_epoch
             trainer.save_checkpoint(self.folder / "best.ckpt", weights_only=True)
         trainer.save_checkpoint(self.folder / "last.ckpt", weights_only=False)
@@ -90,9 +94,20 @@ class RunRecorder(Checkpoint):
     def on_train_start(self, trainer: Trainer, module: LightningModule) -> None:
         self._stop_if_due(trainer)  # a run may have been killed just as it was to stop
 
+    def on_train_end(self, trainer: Trainer, module: LightningModule) -> None:
+        if self.history and all(epoch.get("diverged") for epoch in self.history):
+            raise UserError("Training diverged: every epoch did far worse than chance. Lower `model.lr`.")
+
     def _stop_if_due(self, trainer: Trainer) -> None:
         if self.history and self.stop_when and self.stop_when(self.history):
             trainer.should_stop = True
+
+
+def _has_diverged(module: Any, loss: float) -> bool:
+    largest = torch.stack(
+        [weights.detach().abs().max() for weights in module.parameters() if weights.numel()]
+    )
+    return loss > 2 * np.log(len(module.labels)) + 2 or not largest.max() < _LARGEST_WEIGHT
 
 
 def _rank(epoch: Epoch) -> tuple[float, float, float]:

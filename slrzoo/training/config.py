@@ -100,7 +100,10 @@ def _configs(names: Sequence[str]) -> tuple[list[str], str | None]:
             continue
         for path in find_configs(name):
             content = migrated(stored := read_yaml(path))
-            configs.append(str(path) if content == stored else yaml.safe_dump(content))
+            # From a path the parser would read it unmigrated, and in the locale's encoding.
+            configs.append(
+                str(path) if content == stored and path.read_bytes().isascii() else yaml.safe_dump(content)
+            )
             if isinstance(model := content.get("model"), str) or "class_path" in str(model):
                 joined = path in presets("heads").values() and before in presets("embed").values()
                 model_name = f"{model_name}+{path.stem}" if joined else content.get("name") or path.stem

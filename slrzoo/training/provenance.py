@@ -40,7 +40,7 @@ def provenance(section: Mapping[str, Any] | None, dataset: SignDataset, licence:
 
 
 def calibrate_model(model: SignModel, dataset: SignDataset, clips: pd.DataFrame) -> None:
-    """Set the model's temperature and threshold from these held-out clips, and note its answers for `teach`."""
+    """Set the model's temperature and threshold from held-out clips, and note its answers for `teach`."""
     model.calibration = Calibration()
     if not len(clips):
         return

@@ -143,8 +143,8 @@ def _announce(config: Config, dataset: SignDataset) -> None:
         return
     if held_out := sizes["val"] + sizes["test"]:
         log.warning(
-            "Clips are few, and %d of the %d are held out for the score and calibration. To learn from them all, "
-            "with no score, set `data.protocol all` and `data.val_fraction 0`.",
+            "Clips are few, and %d of the %d are held out for the score and calibration. "
+            "To learn from them all, with no score, set `data.protocol all` and `data.val_fraction 0`.",
             held_out,
             len(dataset.clips),
         )

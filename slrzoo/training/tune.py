@@ -34,7 +34,7 @@ log = logging.getLogger(__name__)
 
 @dataclass(frozen=True)
 class TuneResult:
-    """The best trial: its config for `fit`, what it changed, and its validation top-1, which is optimistic."""
+    """The best trial: its config for `fit`, what it changed, and its optimistic validation top-1."""
 
     config: Path
     trial: int

@@ -23,10 +23,15 @@ def test_the_shipped_files_are_small_agree_and_name_no_local_path(cli, synthetic
 
 def test_it_scores_what_its_card_says(cli, real_data):
     scores = cli("test", "wlasl100", "--data.root", real_data / "wlasl100", "--json").json[0]
-    assert (
-        scores["protocol"] == "official"
-        and f"{scores['test']['top1']:.3f}" in PRETRAINED["wlasl100"].file(".md").read_text()
-    )
+    card, test = PRETRAINED["wlasl100"].file(".md").read_text(), scores["test"]
+    (row,) = [line for line in card.splitlines() if line.startswith("| `official`, test")]
+    assert scores["protocol"] == "official"
+    assert [cell.strip() for cell in row.split("|")[2:6]] == [
+        str(test["clips"]),
+        f"{test['top1']:.3f}",
+        "{:.3f} to {:.3f}".format(*test["top1_interval"]),
+        f"{test['top5']:.3f}",
+    ]
 
 
 def test_it_reads_a_video_with_no_torch(cli, networks, real_data, tmp_path, monkeypatch):

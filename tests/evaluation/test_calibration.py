@@ -18,7 +18,7 @@ def predictions(targets, probabilities):
 @pytest.mark.parametrize("temperature", [0.4, 1, 2.5])
 def test_a_known_temperature_is_found_and_the_threshold_holds_on_new_clips(temperature):
     random = np.random.default_rng(0)
-    logits = random.normal(0, 2, (8000, 10))
+    logits = random.normal(0, 12, (8000, 10))
     targets = (logits + random.gumbel(size=logits.shape)).argmax(1)  # a draw from the softmax
     first, second = (predictions(targets[n::2], softmax(logits[n::2] * temperature, 1)) for n in (0, 1))
     found = calibrate(first)
@@ -26,6 +26,16 @@ def test_a_known_temperature_is_found_and_the_threshold_holds_on_new_clips(tempe
     second = tempered(second, found.temperature)
     assert second.scores()["calibration_error"] < 0.03
     assert np.mean(second.confidence[second.correct] >= found.threshold) == pytest.approx(0.95, abs=0.02)
+
+
+def test_a_poor_model_is_sure_only_where_it_is_likelier_right_than_wrong():
+    random = np.random.default_rng(0)
+    logits = random.normal(0, 1.2, (8000, 10))
+    targets = (logits + random.gumbel(size=logits.shape)).argmax(1)
+    first, second = (predictions(targets[n::2], softmax(logits[n::2], 1)) for n in (0, 1))
+    found = calibrate(first)
+    sure = tempered(second, found.temperature).confidence >= found.threshold
+    assert second.correct.mean() < 0.4 < 0.55 < second.correct[sure].mean()
 
 
 def test_a_few_right_answers_claim_no_certainty():

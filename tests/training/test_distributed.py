@@ -121,10 +121,20 @@ def test_ray_tunes_and_extracts_as_the_local_executor_does(
 def test_ray_starts_by_itself_without_an_address(synthetic, tmp_path):
     pytest.importorskip("ray")
     with on_ray(
-        None, "benchmark", *SHORT, "--data.root", synthetic, "--workers", 1, "--out", tmp_path
+        None,
+        "benchmark",
+        *SHORT,
+        "--trainer.max_epochs",
+        6,
+        "--data.root",
+        synthetic,
+        "--workers",
+        1,
+        "--out",
+        tmp_path,
     ) as process:
         finish(process)
-    assert float(rows(tmp_path / "results.csv")[0]["top1"]) > 0.25
+    assert float(rows(tmp_path / "results.csv")[0]["top1"]) >= 0.75
 
 
 STOCK_TEST = """
