@@ -12,6 +12,7 @@ from slrzoo.datasets.lineage import Lineage
 from slrzoo.evaluation.scoring import own_clips
 from slrzoo.models import SignModel
 from slrzoo.models.checkpoint import class_path
+from slrzoo.models.traits import traits_of
 
 _BATCH = 64
 
@@ -49,4 +50,9 @@ def embed(model: SignModel, dataset: SignDataset) -> Embeddings:
     if tested := own_clips(model.provenance, dataset, "test"):
         clips.loc[tested.clips.index, "encoder_split"] = ""
     weights = {name: values.cpu().numpy() for name, values in model.state_dict().items()}
-    return Embeddings(clips, identities, embed_clips(model, dataset, dataset.clips), recipe, weights)
+    points = np.arange(len(dataset.layout))
+    _, traits = traits_of(
+        dataset.layout,
+        (("", dataset.store.gather(row, points)[0]) for row in clips.index.to_numpy()[:, None]),
+    )
+    return Embeddings(clips, identities, embed_clips(model, dataset, dataset.clips), recipe, weights, traits)

@@ -1,7 +1,6 @@
 """Embedding files, and the dataset that joins several by clip."""
 
 import json
-from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -18,6 +17,7 @@ from slrzoo.errors import UserError, blaming, check_format, some, unknown
 from slrzoo.extract.reads import Reads
 from slrzoo.io.files import atomic
 from slrzoo.layouts import Layout, get_layout
+from slrzoo.models.traits import TRAITS, Traits
 from slrzoo.workers import Executor, LocalExecutor
 
 FORMAT = 2
@@ -39,6 +39,7 @@ class Embeddings:
     blocks: dict[str, np.ndarray]
     recipe: dict[str, Any]
     weights: dict[str, np.ndarray]
+    traits: Traits
 
     def save(self, path: Path) -> None:
         arrays: dict[str, Any] = {
@@ -52,7 +53,9 @@ class Embeddings:
             arrays[f"{name}s"] = self.clips[name].to_numpy(
                 {"start": float, "end": float, "content": np.int64}.get(name, str)
             )
-        arrays |= self.blocks | {_WEIGHTS + name: values for name, values in self.weights.items()}
+        arrays |= (
+            self.blocks | self.traits | {_WEIGHTS + name: values for name, values in self.weights.items()}
+        )
         with atomic(path) as partial, partial.open("wb") as file:
             np.savez(file, **arrays)
 
@@ -81,7 +84,8 @@ class Embeddings:
                 else from_hashes(saved["contents"])
             )
             clips["group"] = saved.get("groups", saved["contents"])
-            return cls(clips, identities, blocks, json.loads(str(saved["recipe"])), weights)
+            traits = {name: saved[name] for name in TRAITS if name in saved}  # format 1 has none
+            return cls(clips, identities, blocks, json.loads(str(saved["recipe"])), weights, traits)
 
 
 def _keys(clips: pd.DataFrame, endings: bool) -> pd.Index:
@@ -144,6 +148,7 @@ class EmbeddedClips(SignData):
             part.clips, part.identities = part.clips.iloc[rows].reset_index(drop=True), part.identities[rows]
             order = slice(None) if part is parts[0] else rows  # a slice copies nothing
             part.blocks = {n: block[order] for n, block in part.blocks.items() if n in (self.blocks or known)}
+            part.traits = {name: values[order] for name, values in part.traits.items()}
         return parts
 
     def list_clips(self, root: Path) -> pd.DataFrame:
@@ -182,8 +187,8 @@ class EmbeddedDataset(SignDataset):
     def identities(self, clips: pd.DataFrame) -> np.ndarray:
         return self.parts[0].identities[clips.index]
 
-    def training_landmarks(self) -> Iterator[tuple[str, np.ndarray]]:
-        return iter(())
+    def traits(self, rows: np.ndarray) -> Traits:
+        return {name: values[rows] for part in self.parts for name, values in part.traits.items()}
 
     @cached_property
     def skipped(self) -> pd.DataFrame:
@@ -242,4 +247,4 @@ class EmbeddedDataset(SignDataset):
         return {}
 
     def batch(self, rows: np.ndarray, reads: Reads) -> dict[str, np.ndarray]:
-        return {"vectors": self.vectors[rows]}
+        return {"vectors": self.vectors[rows], **self.traits(rows)}

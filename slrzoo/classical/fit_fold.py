@@ -33,12 +33,16 @@ def _vectors(model: Classical, data: SignDataset, clips: pd.DataFrame) -> np.nda
 
 def fit_head(model: Classical, data: SignDataset, folder: Path, seed: int, test: bool) -> float:
     """Write `best.ckpt`, and each member's own test predictions. Gives the seconds of fitting."""
-    check_size(data.clips_in("train"))
+    check_size(train := data.clips_in("train"))
     if isinstance(data, EmbeddedDataset):
         data.refuse_leaks()
         for encoder, part in zip(model.encoders, data.parts, strict=True):
             encoder.load_state_dict({name: torch.from_numpy(values) for name, values in part.weights.items()})
-    train, began = data.clips_in("train"), time.perf_counter()
+        if traits := data.traits(train.index.to_numpy()):
+            model.study_traits(list(train["label"]), traits)
+    else:
+        model.study(data.training_landmarks())
+    began = time.perf_counter()
     targets, signers = pd.Index(model.labels).get_indexer(train["label"]), train["signer"].to_numpy()
     pipeline = fit_pipeline(
         model.hparams, _vectors(model, data, train), targets, signers, seed, torch.get_num_threads()

@@ -10,9 +10,10 @@ from torch import Tensor, nn
 from slrzoo.classical.layers import Spec, build_head
 from slrzoo.data.batches import Batch
 from slrzoo.errors import UserError, require_range, some, unknown
+from slrzoo.evaluation.metrics import SMALLEST_PROBABILITY
 from slrzoo.extract.streams import FROZEN, new_recipe
 from slrzoo.layouts import Layout
-from slrzoo.models.base import SMALLEST_PROBABILITY, SignModel
+from slrzoo.models.base import SignModel
 from slrzoo.models.checkpoint import trusted_class
 from slrzoo.models.migrations import OPTIMISER_SETTINGS, migrate_stored
 from slrzoo.nn.transforms.geometry import BLOCKS, DEFAULT_BLOCKS, ClipGeometry
@@ -124,6 +125,7 @@ class Classical(FixedEncoder):
         self.piecewise = not all(name.endswith("svm") for name in classifiers) or combine == "majority"
         self.encoders = nn.ModuleList(map(self._encoder, self.recipes.get("encoders", [])))
         if self.encoders:
+            self.mirrors = any(encoder.mirrors for encoder in self.encoders)
             if not fitted:
                 self._refuse_encoder_settings()
             self.inputs = tuple(dict.fromkeys(name for encoder in self.encoders for name in encoder.inputs))  # type: ignore[union-attr]

@@ -113,7 +113,11 @@ def export_onnx(model: SignModel, path: str | Path) -> float:
     metadata["rest"] = model.rest.to_dict()
     onnx.helper.set_model_props(
         exported,
-        {"format_version": str(FORMAT), **{key: json.dumps(value) for key, value in metadata.items()}},
+        {
+            "format_version": str(FORMAT),
+            "fitted_on": source.fitted_on,
+            **{key: json.dumps(value) for key, value in metadata.items()},
+        },
     )
     with atomic(Path(path)) as partial:
         partial.write_bytes(exported.SerializeToString())

@@ -113,7 +113,7 @@ class AttentionLSTM(SignModel):
 
     def on_validation_epoch_end(self) -> None:
         if self.trainer.state.fn == "fit" and self.current_epoch < self._selects_at():
-            self.scores.finish("val")  # unlogged, so that the best epoch is one with the chosen columns
+            self.answers.clear()  # unlogged, so that the best epoch is one with the chosen columns
         else:
             super().on_validation_epoch_end()
 

@@ -4,7 +4,7 @@ import logging
 import math
 from collections.abc import Iterable, Mapping, Sequence
 from copy import deepcopy
-from itertools import islice
+from itertools import chain
 from pathlib import Path
 from typing import Any, Literal, Self
 
@@ -14,58 +14,26 @@ from pytorch_lightning import LightningModule
 from pytorch_lightning.utilities.types import OptimizerLRScheduler
 from torch import Tensor, nn
 from torch.nn import functional
-from torchmetrics import MeanMetric, MetricCollection
-from torchmetrics.classification import MulticlassAccuracy, MulticlassF1Score
 
 from slrzoo.data.batches import Batch, Condenser
 from slrzoo.data.module import SignData
 from slrzoo.errors import UserError, require_range
+from slrzoo.evaluation.metrics import rank_scores
 from slrzoo.extract.reads import Reads
-from slrzoo.extract.streams import padded
 from slrzoo.layouts import Layout, get_layout
 from slrzoo.models.checkpoint import FORMAT, SafeCheckpointIO, class_path, read_checkpoint, trusted_class
 from slrzoo.models.muon import MuonAdamW
-from slrzoo.nn.mirror_pairs import ChooseSide, HandPaths, Pair, find_pairs
+from slrzoo.models.traits import Traits, traits_of
+from slrzoo.nn.mirror_pairs import ChooseSide, Pair, find_pairs
 from slrzoo.runtime import Calibration
-from slrzoo.runtime.rest import Rest, measure
+from slrzoo.runtime.rest import Rest
 
 WARM_UP = 0.05
-SMALLEST_PROBABILITY = 1e-15
 # Pretrained encoders learn at this share of the rate.
 PRETRAINED_RATE = 0.1
 # Tables for the report: each title with its named shares of 1.
 Explanations = dict[str, dict[str, float]]
-_STUDIED_TOGETHER = 32
 log = logging.getLogger(__name__)
-
-
-class _Scores(nn.Module):
-    """Scores of held-out clips. One extra class, never predicted, takes the clips of unknown classes."""
-
-    def __init__(self, classes: int) -> None:
-        super().__init__()
-        self.classes, self.loss = classes, MeanMetric()
-        shared: dict[str, Any] = {"num_classes": classes + 1, "validate_args": False}
-        self.ranks = MetricCollection(
-            {
-                "top1": MulticlassAccuracy(average="micro", **shared),
-                "top5": MulticlassAccuracy(average="micro", top_k=min(5, classes), **shared),
-                "f1": MulticlassF1Score(average="macro", **shared),
-            },
-            compute_groups=False,
-        )
-
-    def update(self, logits: Tensor, target: Tensor) -> None:
-        known, logits = target >= 0, logits.float()
-        self.loss.update(functional.cross_entropy(logits[known], target[known], reduction="none"))
-        probabilities = functional.pad(logits.softmax(1) + SMALLEST_PROBABILITY, (0, 1))
-        self.ranks.update(probabilities, torch.where(known, target, self.classes))
-
-    def finish(self, stage: str) -> dict[str, Tensor]:
-        scores = {"loss": self.loss.compute(), **self.ranks.compute()}
-        self.loss.reset()
-        self.ranks.reset()
-        return {f"{stage}/{name}": value for name, value in scores.items()}
 
 
 class SignModel(LightningModule):
@@ -119,7 +87,8 @@ class SignModel(LightningModule):
         self.set_mirror_pairs([])
         self.pretrained: list[nn.Parameter] = []
         self.embedding_dropout: nn.Module = nn.Identity()
-        self.scores, self._sums = _Scores(len(self.labels)), torch.zeros(3)
+        self.answers: list[tuple[np.ndarray, np.ndarray]] = []  # probabilities and targets of held-out clips
+        self._sums = torch.zeros(3)
 
     @property
     def reads(self) -> Reads:
@@ -133,21 +102,18 @@ class SignModel(LightningModule):
     def setup(self, stage: str) -> None:
         if isinstance(data := getattr(self.trainer, "datamodule", None), SignData):
             data.serve(self.reads, self.labels, self.condenser)
-            if stage == "fit" and hasattr(data, "training_landmarks"):
+            if stage == "fit":
                 self.study(data.training_landmarks())
 
     def study(self, clips: Iterable[tuple[str, np.ndarray]]) -> None:
         """From each training clip's label and landmarks, learn what rest is and find the mirror pairs."""
-        clips, hand_paths = iter(clips), HandPaths(self.layout)
-        labels, measures, paths = [], [], []
-        while chunk := list(islice(clips, _STUDIED_TOGETHER)):
-            labels += [label for label, _ in chunk]
-            measures += [measure(self.layout, clip) for _, clip in chunk]
-            if self.mirrors:
-                paths.append(hand_paths(*map(torch.from_numpy, padded([clip for _, clip in chunk]))))
-        if labels:
-            self.rest = Rest.blank(self.layout).measured(labels, measures)
-            self.set_mirror_pairs(find_pairs(labels, torch.cat(paths)) if paths else [])
+        self.study_traits(*traits_of(self.layout, clips))
+
+    def study_traits(self, labels: list[str], traits: Traits) -> None:
+        self.rest = Rest.blank(self.layout).measured(labels, traits["activity"])
+        self.set_mirror_pairs(
+            find_pairs(labels, torch.from_numpy(traits["hand_paths"])) if self.mirrors else []
+        )
         for pair in self.mirror_pairs:
             log.info("%s and %s are mirror images, so their side will tell them apart.", *pair["labels"])
 
@@ -165,8 +131,8 @@ class SignModel(LightningModule):
         """Calibrated logits, from the `inputs` in order or by name."""
         inputs |= dict(zip(self.inputs, args, strict=False))
         logits = self.classify(self.embed(**inputs))
-        if self.choose_side and not self.training and "landmarks" in inputs:
-            logits = self.choose_side(logits, inputs["landmarks"], inputs["lengths"])
+        if self.choose_side and not self.training:
+            logits = self.choose_side(logits, inputs)
         return logits / self.calibration.temperature
 
     def classify(self, embedding: Tensor) -> Tensor:
@@ -181,7 +147,7 @@ class SignModel(LightningModule):
         kept = [row for row, label in enumerate(self.labels) if label in known]
         for theirs, ours in zip(old.parameters(), new.parameters(), strict=True):
             ours.data[kept] = theirs.data[[known[self.labels[row]] for row in kept]]
-        self.calibration, self.scores = Calibration(), _Scores(len(labels))
+        self.calibration = Calibration()
         self.set_mirror_pairs([pair for pair in self.mirror_pairs if set(pair["labels"]) <= set(self.labels)])
 
     def _given(self, batch: Batch) -> Batch:
@@ -228,16 +194,30 @@ class SignModel(LightningModule):
         self.log_dict({"train/loss": loss / steps, "train/top1": top1 / steps}, sync_dist=True)
 
     def validation_step(self, batch: Batch, batch_idx: int) -> None:
-        self.scores.update(self.logits(batch), batch["target"])
+        self.answers.append((self.predict_step(batch).cpu().numpy(), batch["target"].cpu().numpy()))
 
     def test_step(self, batch: Batch, batch_idx: int) -> None:
-        self.scores.update(self.logits(batch), batch["target"])
+        self.validation_step(batch, batch_idx)
+
+    def _log_scores(self, stage: str) -> None:
+        shares, self.answers = [self.answers] * self.trainer.world_size, []
+        if len(shares) > 1:
+            torch.distributed.all_gather_object(shares, shares[0])
+        probabilities, targets = map(np.concatenate, zip(*chain(*shares), strict=True))
+        scores, known = rank_scores(probabilities, targets), targets >= 0
+        # No weights can lower the loss of a class that the model lacks.
+        scores["loss"] = (
+            rank_scores(probabilities[known], targets[known])["log_loss"] if known.any() else np.nan
+        )
+        self.log_dict(
+            {f"{stage}/{name}": scores[name] for name in ("loss", "top1", "top5", "f1")}, sync_dist=True
+        )
 
     def on_validation_epoch_end(self) -> None:
-        self.log_dict(self.scores.finish("val"), sync_dist=True)
+        self._log_scores("val")
 
     def on_test_epoch_end(self) -> None:
-        self.log_dict(self.scores.finish("test"), sync_dist=True)
+        self._log_scores("test")
 
     def predict_step(self, batch: Batch, batch_idx: int = 0) -> Tensor:
         return self.logits(batch).float().softmax(1)

@@ -110,10 +110,6 @@ class LandmarkModel(SignModel):
             return None  # the family reads more than the pipeline keeps
         return Condenser(self.condense, self.pipeline.condensed_frames * len(self.points) * 16)
 
-    @property
-    def condenses(self) -> bool:
-        return self.condenser is not None
-
     def condense(self, batch: Batch) -> Batch:
         clips = self.pipeline.condense(**self._given(batch))
         return clips | {"target": batch["target"], "condensed": torch.ones_like(batch["target"])}

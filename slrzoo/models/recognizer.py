@@ -8,6 +8,7 @@ from threading import Lock
 import numpy as np
 import torch
 
+from slrzoo.datasets.lineage import Lineage
 from slrzoo.models.base import SignModel
 from slrzoo.runtime import Recognizer
 from slrzoo.runtime.onnx_file import OnnxRecognizer
@@ -18,6 +19,7 @@ class TorchRecognizer(Recognizer):
         super().__init__(model.labels, model.layout, model.recipes, model.inputs, model.calibration.threshold)
         self.model, self._one_at_a_time = model.eval(), Lock()
         self.rest = model.rest
+        self.fitted_on = Lineage.from_provenance(model.provenance).to_json()
         self.licence = list(model.provenance.get("licence", []))
         self.statistics = model.provenance.get("statistics", {})
 

@@ -4,7 +4,7 @@ A model that serves both hands by mirroring cannot tell them apart. So it names 
 on the hands' paths chooses the side.
 """
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import torch
@@ -109,8 +109,11 @@ class ChooseSide(nn.Module):
         for name, values in {"members": members, "order": order, "weights": weights}.items():
             self.register_buffer(name, values, persistent=False)
 
-    def forward(self, logits: Tensor, landmarks: Tensor, lengths: Tensor) -> Tensor:
-        paths = self.paths(self.select(landmarks), lengths)
+    def forward(self, logits: Tensor, inputs: Mapping[str, Tensor]) -> Tensor:
+        if "landmarks" in inputs:
+            paths = self.paths(self.select(inputs["landmarks"]), inputs["lengths"])
+        elif (paths := inputs.get("hand_paths")) is None:  # an embedding file holds these in their place
+            return logits
         odds, joint = (paths[:, 0] - paths[:, 1]) @ self.weights, logits[:, self.members].logsumexp(1)
         shared = [joint - functional.softplus(-odds), joint - functional.softplus(odds)]
         return torch.cat([logits, *shared], 1).index_select(1, self.order)

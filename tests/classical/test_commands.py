@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 
 import slrzoo
+from slrzoo.datasets.lineage import Lineage
 from slrzoo.evaluation.predictions import Predictions
 from slrzoo.models import SignModel
 from slrzoo.presets import presets
@@ -93,7 +94,7 @@ def test_a_vote_is_scored_logged_predicts_and_exports(cli, geometry, synthetic, 
     logged = wandb_runs(run)
     assert sorted(r["record"].job_type for r in logged) == ["fit", "fit", "summary"]
     assert len({r["record"].run_group for r in logged}) == 1
-    assert len(SignModel.load_from_checkpoint(run / "best.ckpt").provenance["contents"]["train"]) == 48
+    assert len(Lineage.from_json(slrzoo.load(run).fitted_on).train) == 48
 
     cli("export", run)
     answers = [

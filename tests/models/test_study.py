@@ -10,7 +10,7 @@ from slrzoo.layouts import HOLISTIC
 from slrzoo.layouts.builtin import KINECT_V1
 from slrzoo.models import ConvTransformer, SignModel
 from slrzoo.nn.transforms.timing import ActiveSpan
-from tests.helpers import landmarks, padded
+from tests.helpers import landmarks, padded, rows
 
 
 def mirrored(clip, layout=KINECT_V1):
@@ -45,6 +45,23 @@ def test_a_mirror_pair_is_found_and_told_apart_in_the_checkpoint_and_the_export(
         )
         assert [labels[n] for n in own[:, :2].argmax(1)] == [label for label, _ in unseen]
         np.testing.assert_allclose(images, own[:, [1, 0, 2, 3, 4]], atol=1e-4)
+
+
+def test_a_head_on_an_embedding_file_learns_the_pair_and_rest_too(cli, skeletons, tmp_path):
+    for number, (label, clip) in enumerate(skeletons):
+        (tmp_path / "clips" / label).mkdir(parents=True, exist_ok=True)
+        np.save(tmp_path / "clips" / label / f"{number}.npy", clip)
+    cli("embed", "--config", "geometry", "--data.root", tmp_path / "clips", "--out", tmp_path / "e.npz")
+    cli("heads", tmp_path / "e.npz", "--config", "knn", "--protocol", "random", "--out", tmp_path / "run")
+    paired = [row for row in rows(tmp_path / "run/predictions.csv") if row["label"] in ("LEFT", "RIGHT")]
+    assert np.mean([row["label"] == row["predicted"] for row in paired]) >= 0.85
+    model, (label, clip) = slrzoo.load(tmp_path / "run").exported(), skeletons[0]
+    assert (label, model.predict(clip).label, model.predict(mirrored(clip)).label) == (
+        "RIGHT",
+        "RIGHT",
+        "LEFT",
+    )
+    assert "at rest" in slrzoo.load(tmp_path / "run").rest.why_no_sign(clip[[20] * 30], "RIGHT")
 
 
 def test_left_handed_signers_make_no_pair(skeletons):
