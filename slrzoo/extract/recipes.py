@@ -23,8 +23,9 @@ class LandmarkRecipe(TypedDict, total=False):
     weights: str  # a hash of the networks
     max_side: int  # frames are scaled down to so many pixels
     face: bool | None
+    rate: float | None  # look at only so many frames a second, and interpolate the rest
     # Of the training clips, and no part of extraction: their width / height, and if they had visibility.
-    aspect: float | None
+    aspect: float | str | None
     visibility: bool
 
 
@@ -88,8 +89,10 @@ RAFT_WEIGHTS = Download(
     "SLRZOO_RAFT_WEIGHTS",
 )
 # An engine's version rises whenever its output changes, which retires its cache entries.
-ENGINE_VERSIONS = {"batched": 1, "mediapipe": 1}
+ENGINE_VERSIONS = {"batched": 2, "mediapipe": 1}
 DEFAULT_ENGINE = "batched"
+# Frames a second that are enough for a model that resamples each clip to a few dozen frames.
+SPARSE_RATE = 12.0
 DEVICE = "SLRZOO_DEVICE"
 
 
@@ -126,6 +129,8 @@ def complete(recipe: LandmarkRecipe) -> LandmarkRecipe:
     }
     if name == "batched" and recipe.get("face") is False:
         whole["face"] = False
+    if name == "batched" and (rate := recipe.get("rate")):
+        whole["rate"] = float(rate)
     return whole
 
 

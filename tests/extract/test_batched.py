@@ -52,7 +52,7 @@ def test_both_runtimes_give_the_tflite_files_outputs(name, wheel, tmp_path):
     pixels = random.integers(0, 256, (network.side, network.side, 3), np.uint8)
     # OpenVINO's own TFLite reader is the reference for the conversion.
     original = cpu.openvino.Core().compile_model(path, "CPU", {"INFERENCE_PRECISION_HINT": "f32"})
-    expected = original((pixels / 127.5 - 1 if network.detector else pixels / 255)[None].astype(np.float32))
+    expected = original((pixels / 255 * (1 - network.low) + network.low)[None].astype(np.float32))
     for backend in (cpu.CpuBackend(converted(), reduced=False), TorchBackend(converted(), "cpu")):
         backend.show([pixels])
         outputs = backend.run(name, np.array([0]), np.eye(3)[None, :2])
@@ -109,7 +109,7 @@ def test_a_signer_who_enters_late_leaves_and_returns(video, tmp_path):
     (clip,) = tracked([Source(path)])
     assert clip.present.any(1).tolist() == ([False] * 3 + [True] * 3) * 2
     assert compare(clip.landmarks[3:6], clip.landmarks[9:])["body"][0] < 1
-    stream = LandmarkStream()
+    stream = LandmarkStream(rate=None)
     live = [stream(pixels, time)[:, :3] for pixels, time in zip(decode(path), clip.times, strict=True)]
     assert np.isfinite(live).any((1, 2)).tolist() == clip.present.any(1).tolist()
     assert compare(np.array(live), clip.landmarks)["body"][0] < 1
@@ -150,7 +150,7 @@ def test_a_model_that_reads_no_face_extracts_none(cli, video, tmp_path):
     data = ["--data.root", write_rows(tmp_path / "clips.csv", cuts)]
     cli("fit", *SHORT, "--model.parts", "[hands,body]", *data, "--out", tmp_path / "run")
     recipe = slrzoo.load(tmp_path / "run").recipes["landmarks"]
-    bare, whole = (LandmarkReader(recipe=r).read(Source(video, 0.6, 0.7)).landmarks for r in (recipe, {}))
+    bare, whole = (LandmarkReader(recipe=r).read(Source(video, 0.6, 0.8)).landmarks for r in (recipe, {}))
     assert np.isnan(bare[:, 33:501]).all() and np.isfinite(whole[:, 33:501]).all()
     np.testing.assert_array_equal(bare[:, 501:], whole[:, 501:])
 

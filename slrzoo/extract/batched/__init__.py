@@ -1,23 +1,28 @@
 """The `batched` engine: MediaPipe Holistic's networks, with its graph as array code over many clips."""
 
-import ctypes.util
 import os
 from collections import deque
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cache
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
+from slrzoo.devices import gpu_count, has_gpu_driver, worker_gpu
 from slrzoo.errors import ClipError, UserError, blaming, unknown
 from slrzoo.extract.batched.networks import WEIGHTS, converted
-from slrzoo.extract.batched.tracker import Backend, Tracker
+from slrzoo.extract.batched.people import Found, signer_in
+from slrzoo.extract.batched.portable import cpu_backend
+from slrzoo.extract.batched.scenes import Scene, Scenes
+from slrzoo.extract.batched.smoothing import filled
+from slrzoo.extract.batched.tracker import Backend
 from slrzoo.extract.recipes import DEVICE, LandmarkRecipe, Plan
 from slrzoo.io.clip import Clip, Source
 from slrzoo.io.video import Frame, read_frames
 from slrzoo.layouts import HOLISTIC
-from slrzoo.workers import WORKER_NUMBER, Executor, LocalExecutor
+from slrzoo.workers import Executor, LocalExecutor
 
 # Starting the GPU's workers takes as long as a core needs for so many clips.
 _CLIPS_A_CORE_FOR_A_GPU = 16
@@ -26,6 +31,8 @@ _GPU_SLOTS, _GPU_JOB, _GPU_WORKER_BYTES = 64, 256, 4 * 2**30
 _WORKERS_A_GPU = 6
 # A worker opens no more clips once their frames add up to this.
 _OPEN_PIXELS = _GPU_SLOTS * 1280 * 720
+# A clip so short that its `rate` leaves fewer frames than this is read again, whole.
+_FEWEST_FRAMES = 16
 
 
 def chosen_weights() -> str:
@@ -34,11 +41,11 @@ def chosen_weights() -> str:
 
 def _gpu_workers() -> int:
     """How many processes the GPUs have room for. With no driver, torch is not even imported."""
-    if not ctypes.util.find_library("cuda" if os.name == "posix" else "nvcuda"):
+    if not has_gpu_driver():
         return 0
     import torch
 
-    free = [torch.cuda.mem_get_info(number)[0] for number in range(torch.cuda.device_count())]
+    free = [torch.cuda.mem_get_info(number)[0] for number in range(gpu_count())]
     return len(free) * min(min(free, default=0) // _GPU_WORKER_BYTES, _WORKERS_A_GPU)
 
 
@@ -69,63 +76,86 @@ def backend(folder: Path, device: str) -> Backend:
         from slrzoo.extract.batched.gpu import TorchBackend
 
         torch.set_num_threads(1)
-        torch.cuda.set_device(int(os.environ.get(WORKER_NUMBER, 0)) % torch.cuda.device_count())
+        torch.cuda.set_device(worker_gpu())
         return TorchBackend(folder)
-    from slrzoo.extract.batched.cpu import CpuBackend
+    return cpu_backend(folder, reduced=device == "cpu")
 
-    return CpuBackend(folder, reduced=device == "cpu")
+
+class _Reading(NamedTuple):
+    """One pass over a source. A second pass has the `known` signer, or a higher `rate`."""
+
+    number: int
+    rate: float
+    known: np.ndarray | None = None
 
 
 @dataclass
 class _Open:
-    number: int
+    reading: _Reading
     frames: Iterator[Frame]
+    scene: Scene
     size: tuple[int, int] = (0, 0)
     times: list[float] = field(default_factory=list)
-    rows: list[np.ndarray] = field(default_factory=list)
+    # What was found in the frames that were looked at, by their number.
+    found: dict[int, Found] = field(default_factory=dict)
 
-    def clip(self) -> Clip:
-        values = np.stack(self.rows)
-        return Clip(values[..., :3], HOLISTIC, np.array(self.times), values[..., 3], self.size)
+    def advance(self) -> Frame | Clip | _Reading:
+        """The next frame to look at. After the last comes the clip, or how to read it again."""
+        for frame in self.frames:
+            self.size = frame.size
+            self.times.append(frame.time)
+            if self.scene.wants(frame.time):
+                return frame
+        signer, times = signer_in(list(self.found.values())), np.array(self.times)
+        if len(self.found) < min(_FEWEST_FRAMES, len(times)):
+            return self.reading._replace(rate=np.inf, known=signer.missed)
+        if signer.missed is not None and self.reading.known is None:
+            return self.reading._replace(known=signer.missed)
+        values = filled(signer.rows, times[list(self.found)], times)
+        return Clip(
+            values[..., :3], HOLISTIC, times, values[..., 3], self.size, several_signers=signer.several
+        )
 
 
 def track_all(
     sources: Sequence[Source], recipe: LandmarkRecipe, backend: Backend, slots: int
 ) -> Iterator[tuple[int, Clip | ClipError]]:
     """Each source's number with its clip, as they end. A slot that falls free takes the next clip."""
-    tracker, waiting = Tracker(backend, slots, recipe.get("face", True)), deque(enumerate(sources))
+    scenes = Scenes(backend, slots, recipe.get("face") is not False, sparse=bool(recipe.get("rate")))
+    waiting = deque(_Reading(number, recipe.get("rate") or np.inf) for number in range(len(sources)))
     opened: dict[int, _Open] = {}
     while waiting or opened:
-        frames: dict[int, Frame] = {}
+        frames: list[tuple[_Open, Frame]] = []
         pixels = sum(clip.size[0] * clip.size[1] for clip in opened.values())
         for slot in range(slots):
             if new := (slot not in opened and waiting and pixels < _OPEN_PIXELS):
-                number, source = waiting.popleft()
-                opened[slot] = _Open(number, read_frames(source, recipe["max_side"]))
-                tracker.reset(slot)
-            if clip := opened.get(slot):
-                outcome: Frame | Clip | ClipError
-                try:
-                    with blaming(sources[clip.number].path):
-                        outcome = next(clip.frames, None) or clip.clip()
-                except ClipError as error:
-                    outcome = error
-                if isinstance(outcome, Frame):
-                    frames[slot], clip.size = outcome, outcome.size
-                    pixels += clip.size[0] * clip.size[1] if new else 0
-                else:
-                    yield opened.pop(slot).number, outcome
+                reading = waiting.popleft()
+                video = read_frames(sources[reading.number], recipe["max_side"])
+                opened[slot] = _Open(reading, video, scenes.open(slot, reading.rate, reading.known))
+            if not (clip := opened.get(slot)):
+                continue
+            outcome: Frame | Clip | _Reading | ClipError
+            try:
+                with blaming(sources[clip.reading.number].path):
+                    outcome = clip.advance()
+            except ClipError as error:
+                outcome = error
+            if isinstance(outcome, Frame):
+                frames.append((clip, outcome))
+                pixels += clip.size[0] * clip.size[1] if new else 0
+                continue
+            del opened[slot]
+            if isinstance(outcome, _Reading):
+                waiting.appendleft(outcome)
+            else:
+                yield clip.reading.number, outcome
         if frames:
-            times, images, _ = zip(*frames.values(), strict=True)
-            for slot, time, row in zip(frames, times, tracker.step(list(frames), images, times), strict=True):
-                opened[slot].times.append(time)
-                opened[slot].rows.append(row.copy())  # a view would keep the whole batch alive
+            views = [(clip.scene, frame.pixels, frame.time) for clip, frame in frames]
+            for (clip, _), found in zip(frames, scenes.step(views), strict=True):
+                clip.found[len(clip.times) - 1] = found
 
 
 def extract(
     sources: Sequence[Source], recipe: LandmarkRecipe, weights: Path, device: str
 ) -> Iterator[tuple[int, Clip | ClipError]]:
-    import cv2
-
-    cv2.setNumThreads(1)  # the workers fill the cores
     return track_all(sources, recipe, backend(weights, device), _GPU_SLOTS if device == "cuda" else 1)

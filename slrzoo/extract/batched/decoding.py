@@ -6,7 +6,7 @@ from functools import cache
 import numpy as np
 
 # For each detector's side: the stride of each grid, with its anchors in a cell.
-_GRIDS = {224: ((8, 2), (16, 2), (32, 6)), 128: ((8, 2), (16, 6))}
+_GRIDS = {224: ((8, 2), (16, 2), (32, 6)), 192: ((8, 2), (16, 6)), 128: ((8, 2), (16, 6))}
 _HEATMAP_SIDE, _HEATMAP_POINTS = 64, 39
 _WINDOW = np.stack(np.meshgrid(np.arange(-3, 4), np.arange(-3, 4)), 2).reshape(-1, 2)
 
@@ -24,23 +24,29 @@ def _anchors(side: int) -> np.ndarray:
     )
 
 
-def best_detection(boxes: np.ndarray, logits: np.ndarray, side: int) -> np.ndarray:
-    """`[n, keypoints, 2]`: the mean, by score, of the boxes that overlap the best one. NaN for none."""
-    row, anchor = np.nonzero(logits[..., 0] >= 0)
-    scores, values = (
-        sigmoid(logits[row, anchor, 0]),
-        boxes[row, anchor].reshape(len(row), boxes.shape[2] // 2, 2),
-    )
-    best = logits[..., 0].argmax(1)[row]
-    centres, sizes = values[:, 0] + _anchors(side)[anchor], values[:, 1]
-    best_centres, best_sizes = boxes[row, best, :2] + _anchors(side)[best], boxes[row, best, 2:4]
-    lows = np.maximum(centres - sizes / 2, best_centres - best_sizes / 2)
-    shared = (np.minimum(centres + sizes / 2, best_centres + best_sizes / 2) - lows).clip(0).prod(1)
-    weights = scores * (shared > 0.5 * (sizes.prod(1) + best_sizes.prod(1) - shared))
-    sums = np.zeros((len(boxes), values.shape[1] - 2, 2))
-    np.add.at(sums, row, weights[:, None, None] * (values[:, 2:] + _anchors(side)[anchor, None]))
-    totals = np.bincount(row, weights, len(boxes))
-    return sums / np.where(totals > 0, totals, np.nan)[:, None, None]
+def detections(boxes: np.ndarray, logits: np.ndarray, side: int, most: int, least: float) -> np.ndarray:
+    """`[n, most, points, 2]`, the best first: a box's centre, its lower right corner, and its keypoints.
+
+    Each is the mean, by score, of the boxes that overlap the best one left. NaN where none scores `least`.
+    """
+    scores = sigmoid(logits[..., 0])
+    found = np.full((len(boxes), most, boxes.shape[2] // 2, 2), np.nan)
+    for row in np.flatnonzero(scores.max(1) >= least):
+        (anchors,) = np.nonzero(scores[row] >= least)
+        points, weights = boxes[row, anchors].reshape(len(anchors), -1, 2).astype(float), scores[row, anchors]
+        points[:, 1] = points[:, 0] + points[:, 1] / 2
+        points += _anchors(side)[anchors, None]
+        lows, highs = 2 * points[:, 0] - points[:, 1], points[:, 1]
+        areas = (highs - lows).prod(1)
+        for place in range(most):
+            if not weights[best := weights.argmax()]:
+                break
+            shared = (np.minimum(highs, highs[best]) - np.maximum(lows, lows[best])).clip(0).prod(1)
+            overlaps = shared / np.maximum(areas + areas[best] - shared, 1e-9)
+            overlaps[best] = 1
+            found[row, place] = np.average(points, 0, weights * (overlaps > 0.5))
+            weights[overlaps > 0.3] = 0
+    return found
 
 
 def refined(points: np.ndarray, take: Callable[[np.ndarray], np.ndarray], side: int) -> np.ndarray:

@@ -13,8 +13,8 @@ from torch.nn import functional
 from slrzoo.extract.batched.networks import NETWORKS
 from slrzoo.extract.batched.torch_graph import TorchGraph
 
-# The detector runs only where a clip begins or the signer is lost.
-_BATCH = defaultdict(lambda: 32, pose_detector=8)
+# These detectors search one clip at a time, and seldom.
+_BATCH = defaultdict(lambda: 32, pose_detector=1, palm_detector=1)
 
 
 class _Recorded:
@@ -95,7 +95,8 @@ class TorchBackend:
             for start in range(0, len(frames), size)
         ]
         outputs = [torch.cat(pieces) for pieces in zip(*parts, strict=True)]
-        return [*(output.float().cpu().numpy() for output in outputs[:2]), *outputs[2:]]
+        copied = 2 if network == "pose" else len(outputs)  # its heatmaps stay where they are
+        return [*(output.float().cpu().numpy() for output in outputs[:copied]), *outputs[copied:]]
 
     @torch.inference_mode()
     def take(self, heatmaps: Tensor, places: np.ndarray) -> np.ndarray:

@@ -23,6 +23,11 @@ def around(centres: np.ndarray, rims: np.ndarray, angles: np.ndarray) -> np.ndar
     return np.column_stack([centres[:, :2], sides, sides, angles])
 
 
+def whole(size: np.ndarray) -> np.ndarray:
+    """The one square that holds a frame of this width and height."""
+    return np.array([[*size / 2, size.max(), size.max(), 0]])
+
+
 def bounding(points: np.ndarray, angles: np.ndarray) -> np.ndarray:
     """The upright bounds of `[n, points, 2]`, given these angles."""
     low, high = points[..., :2].min(1), points[..., :2].max(1)

@@ -1,4 +1,4 @@
-"""The one-euro filter (Casiez et al., 2012), for many clips at once."""
+"""Landmarks over time: smoothing, and filling in the frames that were passed over."""
 
 import numpy as np
 
@@ -8,7 +8,7 @@ def _share(cutoff: np.ndarray | float, seconds: np.ndarray) -> np.ndarray:
 
 
 class OneEuro:
-    """Smooths what is still, and follows what moves. NaN makes a slot forget its past."""
+    """Smooths what is still, and follows what moves (Casiez et al., 2012). NaN makes a slot forget."""
 
     def __init__(self, slots: int, shape: tuple[int, int], least_cutoff: float, beta: float) -> None:
         self.least_cutoff, self.beta = least_cutoff, beta
@@ -27,3 +27,13 @@ class OneEuro:
         smooth = np.where(np.isnan(smooth), values, smooth)
         self.raw[slots], self.smooth[slots], self.speed[slots] = values, smooth, speed
         return smooth
+
+
+def filled(rows: np.ndarray, known: np.ndarray, times: np.ndarray) -> np.ndarray:
+    """`[known, points, values]` interpolated to `times`. A point missing on one side is the other's."""
+    if len(known) == len(times):
+        return rows
+    places = np.interp(times, known, np.arange(len(known)))
+    before, after = rows[np.floor(places).astype(int)], rows[np.ceil(places).astype(int)]
+    between = before + (places % 1).astype(np.float32)[:, None, None] * (after - before)
+    return np.where(np.isnan(between), np.fmax(before, after), between)

@@ -1,72 +1,72 @@
 """Landmarks of one live source, in this process."""
 
 import os
+from collections import deque
 from collections.abc import Iterable, Iterator
 from contextlib import closing
-from typing import Any
 
-import cv2
 import numpy as np
 
 from slrzoo.errors import UserError
-from slrzoo.extract.batched.cpu import CpuBackend
 from slrzoo.extract.batched.networks import converted
-from slrzoo.extract.batched.tracker import Tracker, joined
-from slrzoo.extract.recipes import DEVICE
+from slrzoo.extract.batched.people import Found, Person, signs_too
+from slrzoo.extract.batched.portable import cpu_backend
+from slrzoo.extract.batched.scenes import Scenes
+from slrzoo.extract.recipes import DEVICE, SPARSE_RATE
+from slrzoo.layouts import HOLISTIC
 from slrzoo.workers import ahead
 
 Tracked = tuple[float, np.ndarray, np.ndarray]
-_SLOT = np.zeros(1, int)
-# A body that moves under so many frame heights a second is not looked for again for so many seconds.
-_SLOW, _TRUSTED = 0.3, 0.06
+# The turn passes to another person once the signer's hands have been still for so many seconds.
+_PAUSE = 0.6
+_REMEMBERED_SECONDS = 60
 
 
 class LandmarkStream:
-    """Gives `[543, 4]` a frame, as `Tracker.step` does but for two savings.
+    """Gives `[543, 4]` a frame, of the person who signs now. `rate` is as in a recipe."""
 
-    A slow body, and any hand that it lacks, are looked for in every other frame. The face is found only
-    while a hand shows.
-    """
-
-    def __init__(self, face: bool = True) -> None:
-        cv2.setNumThreads(1)  # the stages fill the cores
-        folder, reduced = converted(), os.environ.get(DEVICE) != "cpu-fp32"
-        # No stage reads what a later one found, so each has a tracker to itself.
-        self._bodies, self._hands, self._faces = (Tracker(CpuBackend(folder, reduced), 1) for _ in range(3))
-        self._with_face = face
+    def __init__(self, face: bool = True, rate: float | None = SPARSE_RATE) -> None:
+        backend = cpu_backend(converted(), reduced=os.environ.get(DEVICE) != "cpu-fp32")
+        self._scenes = Scenes(backend, 1, face, sparse=bool(rate))
+        self._rate = rate or np.inf
         self.reset()
 
     def reset(self) -> None:
-        for tracker in (self._bodies, self._hands, self._faces):
-            tracker.reset(0)
-        self._last, self._found_at, self._slow = np.full((1, 1, 4), np.nan), -np.inf, False
+        self._scene = self._scenes.open(0, self._rate)
+        self._signer, self._signed_at = Person(), -np.inf
+        self._points = np.full((len(HOLISTIC), 4), np.nan, np.float32)
+        # Each frame's time, with how far the signer's hands travelled and how far everybody else's did.
+        self._steps: deque[tuple[float, float, float]] = deque()
 
-    def _body(self, seconds: float, pixels: np.ndarray) -> tuple[Any, ...]:
+    def several_signers(self, start: float, end: float) -> bool:
+        """Whether another person signed too between these times, within the last minute."""
+        steps = np.array(self._steps).reshape(-1, 3)
+        _, own, others = steps[(steps[:, 0] >= start) & (steps[:, 0] <= end)].sum(0)
+        return signs_too(others, own)
+
+    def _choose(self, found: Found, seconds: float) -> np.ndarray:
+        busiest = max(found, key=lambda person: (person.step, person.claim), default=self._signer)
+        paused = not self._signer.step and seconds - self._signed_at > _PAUSE
+        if self._signer not in found or (paused and busiest.step):
+            self._signer = busiest
+        own = self._signer.step if found else 0.0
+        self._signed_at = seconds if own else self._signed_at
+        self._steps.append((seconds, own, sum(person.step for person in found) - own))
+        while self._steps[0][0] < seconds - _REMEMBERED_SECONDS:
+            self._steps.popleft()
+        return found.get(self._signer, self._points * np.nan)
+
+    def __call__(self, pixels: np.ndarray, seconds: float) -> np.ndarray:
+        """A frame that is passed over gets the last one's landmarks."""
         if pixels.ndim != 3 or pixels.shape[2] != 3 or pixels.dtype != np.uint8:
             raise UserError(
                 f"A frame must be uint8 RGB [height, width, 3], not {pixels.dtype} {list(pixels.shape)}."
             )
-        passed = seconds - self._found_at
-        if fresh := not (self._slow and passed < _TRUSTED):
-            body = self._bodies.find_body(_SLOT, self._bodies.show([pixels]), [seconds])
-            steps = np.linalg.norm((body - self._last)[..., :2], axis=2)[~(body[..., 3] < 0.5)]
-            self._last, self._found_at = body, seconds
-            self._slow = bool((steps < _SLOW * len(pixels) * passed).all())
-        return seconds, pixels, self._last, fresh
-
-    def _limbs(self, seconds: float, pixels: np.ndarray, body: np.ndarray, fresh: bool) -> tuple[Any, ...]:
-        return seconds, pixels, body, self._hands.find_hands(_SLOT, self._hands.show([pixels]), body, fresh)
-
-    def _whole(self, seconds: float, pixels: np.ndarray, body: np.ndarray, hands: np.ndarray) -> Tracked:
-        sizes, wanted = self._faces.show([pixels]), self._with_face and np.isfinite(hands).any()
-        face = self._faces.find_face(_SLOT, body) if wanted else np.nan
-        return seconds, pixels, joined(sizes, body, hands, face)[0]
-
-    def __call__(self, pixels: np.ndarray, seconds: float) -> np.ndarray:
-        return self._whole(*self._limbs(*self._body(seconds, pixels)))[2]
+        if self._scene.wants(seconds):
+            self._points = self._choose(self._scenes.step([(self._scene, pixels, seconds)])[0], seconds)
+        return self._points.copy()
 
     def overlapped(self, frames: Iterable[tuple[float, np.ndarray]], lead: int) -> Iterator[Tracked]:
-        """The same landmarks, with each stage in its own thread and up to `lead` frames ahead of the next."""
-        bodies = ahead((self._body(*frame) for frame in frames), lead)
-        with closing(bodies), closing(ahead((self._limbs(*body) for body in bodies), lead)) as limbs:
-            yield from (self._whole(*found) for found in limbs)
+        """The same landmarks, with another thread reading up to `lead` frames ahead."""
+        with closing(ahead(frames, lead)) as coming:
+            yield from ((seconds, pixels, self(pixels, seconds)) for seconds, pixels in coming)

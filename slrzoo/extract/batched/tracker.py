@@ -1,6 +1,6 @@
-"""The steps between Holistic's networks, for one frame each of many clips.
+"""The steps between Holistic's networks, for many people in many frames at once.
 
-Each clip has a slot. What a clip lacks in a frame is NaN, which flows on and spares it the later networks.
+Each person has a slot. What a person lacks is NaN, which flows on and spares it the later networks.
 """
 
 from collections.abc import Sequence
@@ -9,7 +9,7 @@ from typing import Any, Protocol
 import numpy as np
 
 from slrzoo.extract.batched import regions
-from slrzoo.extract.batched.decoding import best_detection, refined, sigmoid
+from slrzoo.extract.batched.decoding import detections, refined, sigmoid
 from slrzoo.extract.batched.networks import NETWORKS
 from slrzoo.extract.batched.regions import UP, angle_of, around, grown, projected
 from slrzoo.extract.batched.smoothing import OneEuro
@@ -17,9 +17,12 @@ from slrzoo.layouts import HANDS, HOLISTIC
 
 _BODY, _HEAD, _FACE = (HOLISTIC.indices(HOLISTIC.parts[part]) for part in ("body", "head", "face"))
 _HANDS = np.array([HOLISTIC.indices(HOLISTIC.parts[hand]) for hand in HANDS])
+_SIDES = ("left", "right")
+# The body's own four points on each hand.
 _PALMS = np.array(
-    [HOLISTIC.indices(f"{side}_{name}" for name in ("wrist", "pinky", "index")) for side in ("left", "right")]
+    [HOLISTIC.indices(f"{side}_{name}" for name in ("wrist", "pinky", "index", "thumb")) for side in _SIDES]
 )
+_ELBOWS = HOLISTIC.indices(f"{side}_elbow" for side in _SIDES)
 _EYES = HOLISTIC.indices(["right_eye", "left_eye"])
 _MESH = HOLISTIC.subset(HOLISTIC.parts["face"])
 _EYE_CORNERS = _MESH.indices(["face_33", "face_263"])
@@ -27,6 +30,8 @@ _HAND = HOLISTIC.subset(HOLISTIC.parts["left_hand"])
 _KNUCKLES = _HAND.indices(
     f"left_hand_{finger}_finger_mcp" for finger in ("index", "middle", "middle", "ring")
 )
+_PALM = _HAND.indices(f"left_hand_{name}" for name in ("wrist", "pinky_mcp", "index_finger_mcp", "thumb_mcp"))
+_ELBOW_SHARE = 0.25  # of the wrist's movement
 # A hand's region goes by the joints that stay put as the fingers curl.
 _FIRM = [n for n, name in enumerate(_HAND.points) if not name.endswith(("_tip", "_dip"))]
 _HAND_DEPTH = 0.4  # the hand network's unit of depth, in crop pixels
@@ -43,24 +48,43 @@ class Backend(Protocol):
         """Values of the flattened heatmaps, which stay on the backend's device."""
 
 
-class Tracker:
-    def __init__(self, backend: Backend, slots: int, face: bool = True) -> None:
-        self.backend, self.with_face = backend, face
-        self.times, self.body_regions = np.full(slots, np.nan), np.full((slots, 5), np.nan)
-        self.visibility = np.full((slots, len(_BODY)), np.nan)
-        self.hands, self.faces = (
-            np.full((slots, *_HANDS.shape, 3), np.nan),
-            np.full((slots, len(_FACE), 3), np.nan),
-        )
-        self.smooth_axis, self.smooth_body = (
-            OneEuro(slots, (2, 2), 0.01, 10),
-            OneEuro(slots, (len(_BODY), 3), 0.05, 80),
-        )
+def _square(axis: np.ndarray) -> np.ndarray:
+    """About a body, from the two points on its axis."""
+    return around(axis[:, 0], axis[:, 1], angle_of(axis[:, 0], axis[:, 1], UP))
 
-    def reset(self, slot: int) -> None:
-        """Give the slot to a new clip."""
-        for state in (self.times, self.body_regions, self.visibility, self.hands, self.faces):
+
+def _level(points: np.ndarray, eyes: np.ndarray) -> np.ndarray:
+    return regions.bounding(points, angle_of(eyes[:, 0], eyes[:, 1], 0))
+
+
+def hand_regions(hands: np.ndarray) -> np.ndarray:
+    """Where to look next for each of `[n, 21, 3]`."""
+    angles = angle_of(hands[:, 0], hands[:, _KNUCKLES].mean(1), UP)
+    return grown(regions.tightest(hands[:, _FIRM], angles), 2, 0.1)
+
+
+class Tracker:
+    """Keeps each slot's last `bodies`, `hands` and `faces`, in pixels. `frames` number the shown frames."""
+
+    def __init__(self, backend: Backend, slots: int, sparse: bool = False) -> None:
+        self.backend, self.sparse = backend, sparse
+        self.times, self.body_regions = np.full(slots, np.nan), np.full((slots, 5), np.nan)
+        self.bodies = np.full((slots, len(_BODY), 4), np.nan)  # with the visibility last
+        self.hands = np.full((slots, *_HANDS.shape, 3), np.nan)
+        self.faces = np.full((slots, len(_FACE), 3), np.nan)
+        self.smooth_axis = OneEuro(slots, (2, 2), 0.01, 10)
+        self.smooth_body = OneEuro(slots, (len(_BODY), 3), 0.05, 80)
+
+    def begin(self, slot: int, detection: np.ndarray) -> None:
+        """Give the slot to a person whom the pose detector found."""
+        for state in (self.times, self.bodies, self.hands, self.faces):
             state[slot] = np.nan
+        self.body_regions[slot] = grown(_square(detection[None, 2:]), 1.25)[0]
+
+    def show(self, frames: Sequence[np.ndarray]) -> None:
+        """Take the RGB frames to look in."""
+        self.backend.show(frames)
+        self.sizes = np.array([frame.shape[1::-1] for frame in frames], float)
 
     def _run(self, network: str, frames: np.ndarray, crops: np.ndarray) -> tuple[np.ndarray, list[Any]]:
         """Which rows have a crop, and the outputs for those."""
@@ -71,36 +95,42 @@ class Tracker:
             network, frames[rows], regions.matrices(crops[rows], NETWORKS[network].side)
         )
 
+    def detect(
+        self, network: str, frames: np.ndarray, crops: np.ndarray, most: int = 1, least: float = 0.5
+    ) -> np.ndarray:
+        """The `detections` in each crop, in the frames' pixels."""
+        side = NETWORKS[network].side
+        rows, outputs = self._run(network, frames, crops)
+        if not outputs:
+            return np.full((len(crops), most, 4, 2), np.nan)
+        inside = detections(outputs[0], outputs[1], side, most, least)
+        found = np.full((len(crops), *inside.shape[1:]), np.nan)
+        found[rows] = projected(inside.reshape(len(rows), -1, 2), crops[rows], side).reshape(inside.shape)
+        return found
+
     def _points(
         self, network: str, frames: np.ndarray, crops: np.ndarray, shape: tuple[int, int], least: float = 0
-    ) -> np.ndarray:
-        """`[n, *shape]` in the frames' pixels, where they are detected or their presence passes `least`."""
-        points, side = np.full((len(crops), *shape), np.nan), NETWORKS[network].side
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """`[n, *shape]` in the frames' pixels where their presence passes `least`, and the last output."""
+        points, last = np.full((len(crops), *shape), np.nan), np.full(len(crops), np.nan)
         rows, outputs = self._run(network, frames, crops)
-        if NETWORKS[network].detector and outputs:
-            points[rows] = projected(best_detection(outputs[0], outputs[1], side), crops[rows], side)
-        elif outputs:
-            points[rows] = projected(outputs[0].reshape(-1, *shape), crops[rows], side)
-            if len(outputs) > 1:
-                points[rows[outputs[1].ravel() <= least]] = np.nan
-        return points
+        if outputs:
+            points[rows] = projected(outputs[0].reshape(-1, *shape), crops[rows], NETWORKS[network].side)
+        if len(outputs) > 1:
+            points[rows[outputs[1].ravel() <= least]], last[rows] = np.nan, outputs[-1].ravel()
+        return points, last
 
-    def show(self, frames: Sequence[np.ndarray]) -> np.ndarray:
-        """Take the frames to look in. Gives their `sizes`: width and height."""
-        self.backend.show(frames)
-        return np.array([frame.shape[1::-1] for frame in frames], float)
+    def hands_in(self, frames: np.ndarray, crops: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """`[n, 21, 3]`, and the chance that each is a right hand."""
+        hands, right = self._points("hand", frames, crops, (_HANDS.shape[1], 3), 0.5)
+        return hands / [1, 1, _HAND_DEPTH], right
 
-    def find_body(self, slots: np.ndarray, sizes: np.ndarray, times: Sequence[float]) -> np.ndarray:
-        """`[n, 33, 4]` in pixels, with the visibility last."""
+    def find_bodies(
+        self, slots: np.ndarray, frames: np.ndarray, times: np.ndarray, least: np.ndarray
+    ) -> None:
+        """A body is lost unless its presence passes its `least`."""
         seconds, self.times[slots] = np.maximum(times - self.times[slots], 1e-3), times
-        frames, crops, side = np.arange(len(slots)), self.body_regions[slots], NETWORKS["pose"].side
-
-        def square(axis: np.ndarray) -> np.ndarray:
-            return around(axis[:, 0], axis[:, 1], angle_of(axis[:, 0], axis[:, 1], UP))
-
-        if len(lost := np.flatnonzero(np.isnan(crops[:, 0]))):
-            whole = grown(np.column_stack([sizes[lost] / 2, sizes[lost], np.zeros(len(lost))]), 1)
-            crops[lost] = grown(square(self._points("pose_detector", lost, whole, (4, 2))), 1.25)
+        crops, side = self.body_regions[slots], NETWORKS["pose"].side
         # After the body come two points on its axis, which place the next frame's crop.
         points = np.full((len(slots), len(_BODY) + 2, 4), np.nan)
         rows, outputs = self._run("pose", frames, crops)
@@ -108,59 +138,70 @@ class Tracker:
             raw = outputs[0].reshape(len(rows), -1, 5)[:, : points.shape[1], :4].astype(float)
             raw[..., :2] = refined(raw[..., :2], lambda places: self.backend.take(outputs[2], places), side)
             points[rows] = projected(raw, crops[rows], side)
-            points[rows[outputs[1].ravel() <= 0.5]] = np.nan
+            points[rows[outputs[1].ravel() <= least[rows]]] = np.nan
         body, axis = points[:, :-2], points[:, -2:, :2]
-        scales = square(axis)[:, 2]
-        self.body_regions[slots] = grown(square(self.smooth_axis(slots, axis, seconds, scales)), 1.25)
-        seen, before = sigmoid(body[..., 3]), self.visibility[slots]
-        self.visibility[slots] = seen = np.where(np.isnan(before), seen, 0.9 * before + 0.1 * seen)
-        return np.dstack([self.smooth_body(slots, body[..., :3], seconds, scales), seen])
+        scales = _square(axis)[:, 2]
+        self.body_regions[slots] = grown(_square(self.smooth_axis(slots, axis, seconds, scales)), 1.25)
+        seen, before = sigmoid(body[..., 3]), self.bodies[slots, :, 3]
+        # Visibility moves a tenth of the way in a frame, or in each 1/25 s where frames were passed over.
+        kept = 0.9 ** np.maximum(25 * seconds, 1)[:, None] if self.sparse else 0.9
+        seen = np.where(np.isnan(before), seen, kept * before + (1 - kept) * seen)
+        self.bodies[slots] = np.dstack([self.smooth_body(slots, body[..., :3], seconds, scales), seen])
 
-    def find_hands(
-        self, slots: np.ndarray, sizes: np.ndarray, body: np.ndarray, new: bool = True
-    ) -> np.ndarray:
-        """Without `new`, only the hands of the last frame are followed."""
-        frames, last = np.arange(len(slots)).repeat(2), self.hands[slots].reshape(-1, _HANDS.shape[1], 3)
-        wrist, pinky, index = body[:, _PALMS].reshape(-1, 3, 4).transpose(1, 0, 2)
+    def _hands_near(self, slots: np.ndarray, frames: np.ndarray, palms: np.ndarray) -> np.ndarray:
+        """`[n, 2, 21, 3]` from a guess at each hand's wrist, pinky and index knuckle."""
+        frames, last = frames.repeat(2), self.hands[slots].reshape(-1, _HANDS.shape[1], 3)
+        wrist, pinky, index = palms.reshape(-1, *palms.shape[2:]).transpose(1, 0, 2)
         middle = (2 * index + pinky) / 3
         rough = grown(around(middle, wrist, angle_of(wrist, middle, UP)), 2.7, 0.1)
-        rough[~(wrist[:, 3] > 0.1) | (np.isnan(last[:, 0, 0]) & (not new))] = np.nan
-        centre, rim = self._points("recrop", frames, rough, (2, 2)).transpose(1, 0, 2)
+        centre, rim = self._points("recrop", frames, rough, (2, 2))[0].transpose(1, 0, 2)
         found = grown(around(centre, rim, angle_of(centre, rim, -UP)), 1, 0.1)
-        tracked = grown(
-            regions.tightest(last[:, _FIRM], angle_of(last[:, 0], last[:, _KNUCKLES].mean(1), UP)), 2, 0.1
-        )
-        crops = regions.followed(tracked, last, found, 40, 0.2, 0.4, 0.9)
+        crops = regions.followed(hand_regions(last), last, found, 40, 0.2, 0.4, 0.9)
         # The hand network costs most, and finds nothing in a crop whose centre is out of view.
-        crops[((crops[:, :2] < 0) | (crops[:, :2] > sizes[frames])).any(1)] = np.nan
-        hands = self._points("hand", frames, crops, (_HANDS.shape[1], 3), 0.5) / [1, 1, _HAND_DEPTH]
-        self.hands[slots] = hands = hands.reshape(len(slots), *_HANDS.shape, 3)
-        return hands
+        crops[((crops[:, :2] < 0) | (crops[:, :2] > self.sizes[frames])).any(1)] = np.nan
+        return self.hands_in(frames, crops)[0].reshape(len(slots), *_HANDS.shape, 3)
 
-    def find_face(self, slots: np.ndarray, body: np.ndarray) -> np.ndarray:
-        frames, last = np.arange(len(slots)), self.faces[slots]
+    def find_hands(self, slots: np.ndarray, frames: np.ndarray, wanted: np.ndarray) -> None:
+        """Look for the `wanted` hands, `[n, 2]`, where the body has them."""
+        palms = self.bodies[slots][:, _PALMS[:, :3]]
+        if self.sparse:  # a hand is all but never found so low
+            palms[palms[:, :, 1:, 1].mean(2) > 0.95 * self.sizes[frames, 1:]] = np.nan
+        palms[~(wanted & (palms[:, :, 0, 3] > 0.1))] = np.nan
+        found = self._hands_near(slots, frames, palms)
+        self.hands[slots] = np.where(wanted[..., None, None], found, self.hands[slots])
 
-        def bounds(points: np.ndarray, level: np.ndarray) -> np.ndarray:
-            return regions.bounding(points, angle_of(level[:, 0], level[:, 1], 0))
+    def follow_hands(self, slots: np.ndarray, frames: np.ndarray, wanted: np.ndarray) -> np.ndarray:
+        """Look for the `wanted` hands where they were, and move the arms with them. Gives which are lost."""
+        last, bodies = self.hands[slots], self.bodies[slots]
+        palms = np.where(wanted[..., None, None], bodies[:, _PALMS[:, :3]], np.nan)
+        hands = self._hands_near(slots, frames, palms)
+        found = np.isfinite(hands[:, :, 0, 0])
+        steps = np.nan_to_num(hands - last)[..., :2]
+        bodies[:, _PALMS, :2] += steps[:, :, _PALM]
+        bodies[:, _ELBOWS, :2] += _ELBOW_SHARE * steps[:, :, 0]
+        self.bodies[slots], self.hands[slots] = bodies, np.where(found[..., None, None], hands, last)
+        return wanted & ~found
 
-        marks = self._points(
-            "face_detector", frames, grown(bounds(body[:, _HEAD], body[:, _EYES]), 3), (6, 2)
-        )
-        tracked = grown(bounds(last, last[:, _EYE_CORNERS]), 1.5, square=False)
-        crops = regions.followed(tracked, last, grown(bounds(marks, marks), 2), 15, 0.1, 0.3, 0.8)
-        self.faces[slots] = faces = self._points("face", frames, crops, (len(_FACE), 3))
-        return faces
+    def detect_faces(self, slots: np.ndarray, frames: np.ndarray, least: float = 0.5) -> np.ndarray:
+        """The keypoints of the face on each body's head."""
+        bodies = self.bodies[slots]
+        heads = grown(_level(bodies[:, _HEAD], bodies[:, _EYES]), 3)
+        return self.detect("face_detector", frames, heads, least=least)[:, 0, 2:]
 
-    def step(self, slots: Sequence[int], frames: Sequence[np.ndarray], times: Sequence[float]) -> np.ndarray:
-        """`[n, 543, 4]` for the next RGB frame of each slot: x, y and z in frame heights, and visibility."""
-        chosen, sizes = np.array(slots), self.show(frames)
-        body = self.find_body(chosen, sizes, times)
-        hands = self.find_hands(chosen, sizes, body)
-        return joined(sizes, body, hands, self.find_face(chosen, body) if self.with_face else np.nan)
+    def find_faces(self, slots: np.ndarray, frames: np.ndarray, fresh: np.ndarray) -> None:
+        """Follow the last faces. Where the body is `fresh`, the detector checks them or begins them."""
+        last, marks = self.faces[slots], self.detect_faces(slots[fresh], frames[fresh])
+        crops = grown(_level(last, last[:, _EYE_CORNERS]), 1.5, square=False)
+        found = grown(_level(marks, marks), 2)
+        crops[fresh] = regions.followed(crops[fresh], last[fresh], found, 15, 0.1, 0.3, 0.8)
+        self.faces[slots] = self._points("face", frames, crops, (len(_FACE), 3))[0]
 
 
-def joined(sizes: np.ndarray, body: np.ndarray, hands: np.ndarray, faces: np.ndarray | float) -> np.ndarray:
-    points = np.full((len(body), len(HOLISTIC), 4), np.nan, np.float32)
-    points[:, _BODY], points[:, _HANDS, :3], points[:, _FACE, :3] = body, hands, faces
-    points[..., :3] /= sizes[:, 1, None, None]
+def joined(
+    height: float, body: np.ndarray | float, hands: np.ndarray, face: np.ndarray | float
+) -> np.ndarray:
+    """`[543, 4]`: x, y and z in frame heights, and visibility."""
+    points = np.full((len(HOLISTIC), 4), np.nan, np.float32)
+    points[_BODY], points[_HANDS, :3], points[_FACE, :3] = body, hands, face
+    points[:, :3] /= height
     return points
