@@ -22,7 +22,7 @@ FORMS = [(False, form) for form in ("xy", "xyz", "tutorial")] + [
 if __name__ == "__main__":
     root, model, random = Path(sys.argv[1]), slrzoo.load("wlasl100"), np.random.default_rng(0)
     clips = list(read_each(sources(root, list_clips(root).query("split == 'val'"))))
-    clean = [model.predict(clip).top[0][0] for clip in clips]
+    clean = [model.predict(clip).label for clip in clips]
     print("width  form  points in place  same label")
     for with_face, form in FORMS:
         placed, same = [], []
@@ -34,5 +34,5 @@ if __name__ == "__main__":
                 np.concatenate([PARTS[p] for p in order]),
             )
             placed.append(np.array_equal(found.landmarks[:, kept, :2], clip.landmarks[:, kept, :2], True))
-            same.append(model.predict(array).top[0][0] == label)
+            same.append(model.predict(array).label == label)
         print(array.shape[1], form, f"{np.mean(placed):.3f}", f"{np.mean(same):.3f}", sep="\t")

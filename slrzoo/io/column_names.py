@@ -108,7 +108,7 @@ def by_name(header: tuple[str, ...], expected: Layout | None) -> Placement | Non
     if not whole:
         return None
     keys = {_key(name): name for name in points}
-    if (match := _match(set(keys) - _IRIS, expected)) and len(keys) == len(points):
+    if (match := _match(set(keys), expected)) and len(keys) == len(points):
         layout = match[0].named_subset(match[1].values())
         theirs = {point: keys[key] for key, point in match[1].items()}
         names = [theirs[point] for point in layout.points]

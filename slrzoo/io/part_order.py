@@ -24,7 +24,7 @@ _USUAL = {"pose": 0.27, "face": 0.23, "hand": 0.5}
 _MOST = {"pose": 0.9, "face": 0.65, "hand": 0.85}
 # A face without lips cannot be checked, so it counts for less than any part that can.
 _NO_LIPS = 0.7
-_SAMPLED_FRAMES = 8
+_LEAST_LINKS = {"pose": 0.1, "face": 0.4, "hand": 0.8}
 _TUTORIAL_WIDTH = 3 * len(HOLISTIC) + len(_POINTS["pose"])
 
 
@@ -98,29 +98,29 @@ def _links(part: str) -> np.ndarray:
     return np.array([layout.indices(bone) for bone in bones])
 
 
-def _xy(rows: np.ndarray, block: _Block, points: list[int] | slice = slice(None)) -> np.ndarray:
-    """Complex `[frames, points]`, NaN where a point is missing."""
-    columns = block.columns[points]
-    xy = rows[:, columns[:, 0]] + 1j * rows[:, columns[:, 1]]
-    return np.where(np.isfinite(xy) & (xy != 0) & (xy != -1 - 1j), xy, np.nan)
+def _xy(rows: np.ndarray, block: _Block, points: np.ndarray | list[int]) -> np.ndarray:
+    """Complex `[frames, *points]`, NaN where a point is missing."""
+    xy = rows.take(block.columns[points, :2], axis=1).astype(np.float32).view(np.complex64)[..., 0]
+    xy[~np.isfinite(xy) | (xy == 0) | (xy == -1 - 1j)] = np.nan
+    return xy
 
 
 def _misfit(rows: np.ndarray, block: _Block) -> float:
     """About 0 for a part that is what the block says or is absent, and infinite for one that cannot be."""
-    xy, links = _xy(rows, block), _links(block.part)
-    if not len(xy := xy[~np.isnan(xy).all(1)]):
-        values = np.nan_to_num(rows[:, block.columns[:, :2]])
-        return np.inf if ((values != 0) & (values != -1)).any() else 0.0
-    ends = xy[:: -(-len(xy) // _SAMPLED_FRAMES)][:, links]
-    whole = ~np.isnan(ends).any(2)
+    ends = _xy(rows, block, _links(block.part))
+    whole = ~np.isnan(ends[..., 0] + ends[..., 1])
+    counts = whole.sum(1)
     # Trackers give a hand whole. People cut a pose or a face down to the points that they use.
-    if whole.mean() < (0.8 if block.part == "hand" else 0.1):
+    enough = counts >= _LEAST_LINKS[block.part] * whole.shape[1]
+    if 2 * enough.sum() <= np.count_nonzero(counts):
+        values = np.nan_to_num(rows.take(block.columns[:, :2], axis=1))
+        if not ((values != 0) & (values != -1)).any():
+            return 0.0
         return _NO_LIPS if block.part == "face" else np.inf
-    ratios = []
-    for frame, kept in zip(ends, whole, strict=True):
-        if kept.any() and (spread := 2 * frame[kept].var()):
-            ratios.append((abs(frame[kept, 0] - frame[kept, 1]) ** 2).mean() / spread)
-    ratio = float(np.sqrt(sorted(ratios)[len(ratios) // 2])) if ratios else np.inf
+    ends, counts = np.where(whole[..., None], ends, 0)[enough].astype(complex), counts[enough]
+    spreads = (abs(ends) ** 2).sum((1, 2)) - abs(ends.sum((1, 2))) ** 2 / (2 * counts)
+    ratios = (abs(ends[..., 0] - ends[..., 1]) ** 2).sum(1) / np.where(spreads > 1e-12, spreads, np.nan)
+    ratio = float(np.sqrt(np.sort(ratios)[len(ratios) // 2]))
     return ratio - _USUAL[block.part] if ratio <= _MOST[block.part] else np.inf
 
 
@@ -129,11 +129,15 @@ def _best_order(rows: np.ndarray, orders: list[Order]) -> Order | None:
     best, least = None, np.inf
     for order in orders:
         others = [misfit(block) for block in order if block.part != "hand"]
-        # Holistic's own order has the benefit of the doubt.
-        total = sum(map(misfit, order)) - 0.1 * (order is orders[0] and bool(others))
-        if total < least - 1e-9 and sum(others) != _NO_LIPS:
+        # Another order than Holistic's own needs a body or a face beyond doubt.
+        if others and order is not orders[0] and not any(0 < abs(value) < 0.1 for value in others):
+            continue
+        total = sum(map(misfit, order))
+        # The tracker finds the body first, so the other parts seldom stand without it.
+        total += 0.5 * any(block.part == "pose" and not misfit(block) for block in order)
+        if total < least - 1e-9:
             best, least = order, total
-        if best is order and others and 0 < max(map(abs, others)) < 0.08:  # nothing else looks so like them
+        if best is order and others and all(0 < abs(value) < 0.08 for value in others):
             break
     return best
 
@@ -143,12 +147,12 @@ def _sides(rows: np.ndarray, order: Order) -> list[str]:
     hands = [block for block in order if block.part == "hand"]
     sides = list(HANDS[2 - len(hands) :])
     for pose in (block for block in order if block.part == "pose" and hands):
-        wrists = _xy(rows, pose, HOLISTIC.indices(["left_wrist", "right_wrist"]))
-        votes = 0
+        arms = _xy(rows, pose, HOLISTIC.indices(["left_wrist", "right_wrist", *HOLISTIC.shoulders]))
+        reach, evidence = abs(arms[:, 2] - arms[:, 3]) / 2, 0.0
         for side, hand in zip(sides, hands, strict=True):
-            own, other = abs(wrists - _xy(rows, hand, [0])).T[:: 1 if side == HANDS[0] else -1]
-            votes += int((2 * own < other).sum()) - int((2 * other < own).sum())
-        if votes < 0:
+            own, other = abs(arms[:, :2] - _xy(rows, hand, [0])).T[:: 1 if side == HANDS[0] else -1]
+            evidence += (other - own)[np.minimum(own, other) < reach].sum()
+        if evidence < 0:
             sides = [other_side(side) for side in sides]
     return [sides.pop(0) if block.part == "hand" else block.part for block in order]
 
@@ -172,7 +176,7 @@ def by_geometry(rows: np.ndarray, values: int | None, expected: Layout | None) -
     stated = next((n for n in counts if expected and width == n * len(expected)), None)
     if expected and stated and not _is_mediapipes(expected):
         return Placement(expected, by_point(len(expected), stated))
-    orders, rows = _orders(width, values), rows[:: -(-len(rows) // 64)].astype(np.float32)
+    orders, rows = _orders(width, values), rows[:: len(rows) // 64 + 1]
     if order := _best_order(rows, orders):
         names = _sides(rows, order)
         if order != orders[0] or names != list(MEDIAPIPE_PARTS) or values != 3:

@@ -23,16 +23,18 @@ class Placement(NamedTuple):
         """The clip of these `[frames, values]`."""
         layout, stated = self.layout, self.columns != ABSENT
         points = rows.take(self.columns[:, :3], axis=1).astype(np.float32)
-        points[:, ~stated[:, :3]] = 0
+        if not stated[:, :3].all():
+            points[:, ~stated[:, :3]] = 0
         visibility = None
         if stated[:, 3].any():
             visibility = np.where(stated[:, 3], rows.take(self.columns[:, 3], axis=1), np.nan)
             visibility = visibility.astype(np.float32)
         if layout:
             for hand in map(layout.indices, layout.fingered_hands):
-                points[:, hand] = _mended(points[:, hand])
+                if ((wrist := points[:, hand[0], 0]) == 0).any() or (wrist == -1).any():
+                    points[:, hand] = _mended(points[:, hand])
             # Its third value is a score, under whatever name.
-            if layout == BUILTIN["coco_wholebody"] and stated[0, 2] != stated[0, 3]:
+            if layout.name == "coco_wholebody" and stated[0, 2] != stated[0, 3]:
                 visibility = points[..., 2].copy() if visibility is None else visibility
                 points[..., 2] = 0
                 if np.nan_to_num(visibility).any():

@@ -63,11 +63,15 @@ def _points(clip: Clip, names: list[str]) -> np.ndarray:
 
 def body_span(clip: Clip, start: str, end: str) -> np.ndarray:
     """The usual (x, y) from the middle of the points `start` to that of the points `end`; NaN if unseen."""
-    points = _points(clip, [*start.split(), *end.split()])[..., :2]
-    if not len(points):
+    index, names = clip.own_layout().index, [*start.split(), *end.split()]
+    if not all(name in index for name in names):
         return np.full(2, np.nan)
-    count = len(start.split())
-    return np.sort(points[:, count:].mean(1) - points[:, :count].mean(1), 0)[len(points) // 2]
+    first, last = len(start.split()), len(end.split())
+    spans = (
+        np.array([-1 / first] * first + [1 / last] * last) @ clip.landmarks[:, [index[n] for n in names], :2]
+    )
+    spans.sort(0)  # NaN last
+    return spans[np.isfinite(spans[:, 0]).sum() // 2]
 
 
 def body_spans(clip: Clip) -> np.ndarray:
