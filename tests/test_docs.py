@@ -15,6 +15,7 @@ from urllib.parse import unquote
 
 import pytest
 
+import slrzoo
 from slrzoo.data import SignData
 from slrzoo.export import export_onnx
 from slrzoo.layouts import get_layout
@@ -58,6 +59,9 @@ def test_yaml_examples():
         ["03", "08"],
         0.001,
     )
+    assert (
+        parse_config(["--config", saved("training.md", 1)])["data"]["init_args"]["datasets"]["asl"] == "asl"
+    )
     assert get_layout(saved("layouts.md")).mirrored["left_wrist"] == "right_wrist"
     assert len(variants([], saved("benchmark.md"), [])) == 4
     assert len(SearchSpace(saved("benchmark.md", 1), parse_config(["--config", "gru"])).settings) == 3
@@ -76,6 +80,14 @@ def answer(cli, exported, synthetic):
 def test_the_onnx_example(answer, capsys):
     exec(blocks("embedding.md", "python")[0], {})
     assert capsys.readouterr().out == f"{answer}\n"
+
+
+def test_the_python_page(answer, synthetic, capsys):
+    shutil.copytree(synthetic, "signs")
+    for block in blocks("python.md", "python"):
+        exec(block, names := {})
+    assert float(capsys.readouterr().out.split()[0]) > 0.7 and names["label"] == "synthetic_2"
+    assert "hello" in slrzoo.load("mine.onnx").labels and slrzoo.load("own.onnx").threshold >= 0.5
 
 
 def test_the_live_example(answer, capsys):

@@ -20,9 +20,9 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("root", help="a dataset of skeletons with no missing joints")
     config = parse_config(["--config=geometry_paper", *SETTINGS, f"--data.root={parser.parse_args().root}"])
-    data = build_data(config["data"])
-    model, points = build_model(config["model"], data), np.arange(len(data.layout))
-    clips = [data.store.gather(np.array([row]), points)[0] for row in data.clips.index]
+    data = build_data(config["data"]).open()
+    model = build_model(config["model"], data)
+    clips = [data.clip(row).landmarks for row in data.clips.index]
 
     began = time.perf_counter()
     expected = np.array([pooled_by_loop(clip, data.layout)["distances"] for clip in clips])

@@ -2,15 +2,17 @@
 
 import glob
 import logging
+import netrc
 import os
 import shlex
 import shutil
 import uuid
 from collections.abc import Iterator, Sequence
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import AbstractContextManager, contextmanager, suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
+from urllib.parse import urlsplit
 
 import pandas as pd
 
@@ -29,14 +31,14 @@ def _client() -> Any:
     return wandb
 
 
-def _logged_in(wandb: Any) -> bool:
-    """Looks where `wandb.login` does, which cannot be asked without prompting."""
-    from wandb.sdk.lib import wbauth
-
-    settings = wandb.setup().settings
-    return bool(
-        settings.api_key or settings.identity_token_file or wbauth.read_netrc_auth(host=settings.base_url)
-    )
+def _logged_in(settings: Any) -> bool:
+    """Looks where `wandb.login` does, which cannot be asked without side effects."""
+    homes = [path for name in (".netrc", "_netrc") if (path := Path.home() / name).exists()]
+    with suppress(OSError, netrc.NetrcParseError, IndexError):
+        file = str(Path(os.environ.get("NETRC") or homes[0]).expanduser())
+        if netrc.netrc(file).authenticators(urlsplit(settings.base_url).netloc):
+            return True
+    return bool(settings.api_key or settings.identity_token_file)
 
 
 class RunLog:
@@ -123,7 +125,7 @@ class Tracking:
                 x_disable_stats=True, x_save_requirements=False,
             )  # fmt: skip
             ambient = wandb.setup().settings
-            mode = "offline" if ambient.mode == "online" and not _logged_in(wandb) else ambient.mode
+            mode = "offline" if ambient.mode == "online" and not _logged_in(ambient) else ambient.mode
             run = wandb.init(
                 project=self.project,
                 id=ambient.run_id or _run_id(folder),
