@@ -1,10 +1,11 @@
 """One vector a clip, from fixed encoders or from a trained model."""
 
+from importlib.metadata import version
+
 import numpy as np
 import pandas as pd
 import torch
 
-from slrzoo import __version__
 from slrzoo.classical.embeddings import Embeddings
 from slrzoo.data.batches import ClipBatches
 from slrzoo.datasets import SignDataset
@@ -37,7 +38,7 @@ def embed(model: SignModel, dataset: SignDataset) -> Embeddings:
     clips, lineage = dataset.clips, Lineage.from_provenance(model.provenance)
     identities = dataset.identities(clips)
     recipe = {
-        "slrzoo": __version__,
+        "slrzoo": version("slrzoo"),
         "class_path": class_path(type(model)),
         "settings": dict(model.hparams),
         "synthetic": dataset.synthetic,

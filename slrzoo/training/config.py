@@ -152,9 +152,12 @@ def parse_config(argv: Sequence[str], default: str = DEFAULT_MODEL) -> Config:
     if trainer["max_epochs"] is None and trainer["max_steps"] < 0 and not trainer["max_time"]:
         trainer["max_epochs"] = _EPOCHS
     # A config must still find its files when it is used from another folder.
-    for key, value in settings.items():
-        if isinstance(value, str) and (key == "root" or (key == "layout" and Path(value).is_file())):
-            settings[key] = str(Path(value).expanduser().absolute())
+    parts = settings.get("datasets") or {}
+    parts |= {name: {"root": part} for name, part in parts.items() if isinstance(part, str)}
+    for own in (settings, *parts.values()):
+        for key, value in own.items():
+            if isinstance(value, str) and (key == "root" or (key == "layout" and Path(value).is_file())):
+                own[key] = str(Path(value).expanduser().absolute())
     if config["init"] and Path(config["init"]).exists() and config["init"] not in PRETRAINED:
         config["init"] = str(Path(config["init"]).absolute())
     return config
