@@ -71,6 +71,11 @@ def _is_number(cell: object) -> bool:
     return False
 
 
+def _is_misspelt(cell: object) -> bool:
+    """A number such as (0.5), which must be named and not set aside as text."""
+    return bool(re.fullmatch(r"\W*\d*[.,]\d+\W*", cell_text(cell)))
+
+
 @dataclass
 class Columns:
     """Which of a table's columns hold coordinates, and which play a role."""
@@ -103,14 +108,21 @@ class Columns:
             for n, name in enumerate(header)
             if n not in aside and not _BOOKKEEPING.fullmatch(column_key(name))
         ]
-        texts = [n for n in others if not any(_is_number(row[n]) for row in first_rows)]
+        texts = [
+            n for n in others if not any(_is_number(row[n]) or _is_misspelt(row[n]) for row in first_rows)
+        ]
         numbers = [n for n in others if n not in texts]
         points = len(request.layout or ())
         if numbers and not is_known_width(len(numbers)) and len(numbers) not in (2 * points, 3 * points):
             # An unnamed column of whole numbers at either end is the label, unless it counts the rows.
             for end in (numbers[0], numbers[-1]):
-                whole = np.array([_number(cell_text(row[end])) for row in first_rows])
-                if end in numbers and (whole == whole.round()).all():
+                whole = np.array(
+                    [_number(cell_text(row[end])) if _is_number(row[end]) else 0.5 for row in first_rows]
+                )
+                if end == len(header) - 1 and np.isnan(whole).all() and is_known_width(len(numbers) - 1):
+                    numbers.remove(end)  # a separator ends each line
+                    break
+                if (whole == whole.round()).all():
                     numbers.remove(end)
                     texts += [] if len(whole) > 1 and (np.diff(whole) == 1).all() else [end]
                     break
@@ -312,6 +324,10 @@ def _times(roles: dict[str, Role], items: list[np.ndarray]) -> np.ndarray | None
     for role, rate in [("time", 1), ("time_ms", 1000), ("frame", NOMINAL_RATE)]:
         if role in roles and np.isfinite(numbers := roles[role].numbers).any():
             if role != "frame":
+                if (wrong := ~np.isfinite(numbers)).any():
+                    raise UserError(
+                        f"frame {wrong.argmax() + 1} has the time '{roles[role][wrong.argmax()]}'"
+                    )
                 return numbers / rate
             steps = np.diff(numbers, prepend=numbers[0] - 1)
             # Numbers that skip are dropped frames. Those that repeat or start again say nothing of time.

@@ -63,7 +63,7 @@ def _chosen(table: Table, columns: Mapping[str, str]) -> dict[str, str]:
 
 
 def _seconds(text: str, in_ms: bool) -> float:
-    if text in ("", "-1"):
+    if text.lower() in ("", "-1", "nan", "na", "n/a"):
         return np.nan
     if not (match := _TIME.fullmatch(text)):
         raise ValueError("is not a time: give seconds, mm:ss or hh:mm:ss.ms")

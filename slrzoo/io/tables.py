@@ -166,13 +166,15 @@ def open_table(
     keys = {column_key(name) for name in expected}
 
     def rank(row: Sequence[object]) -> tuple[int, ...]:
-        if header_optional:  # a title is short, and a decimal comma leaves pieces that are no numbers
+        if header_optional:
             cells = [text for cell in row if (text := cell_text(cell))]
+            # Split at a decimal comma, most pieces are neither numbers nor names.
             whole = sum(bool(_NUMBER.fullmatch(cell)) or _is_name(cell) for cell in cells)
-            headed = _is_header(row) and len(cells) > 1 + len(row) // 4
+            named = _is_header(row)
+            title = len(row) < 2 or (named and 4 * len(cells) <= len(row))
             return (
-                len(row) > 1 and whole == len(cells),
-                len(cells) if headed and len(cells) > 5 else 0,
+                not title and 2 * whole > len(cells),
+                len(cells) * (named and len(cells) > 5),
                 len(row).bit_length(),
             )
         return len(keys & {column_key(cell_text(cell)) for cell in row}), sum(map(_is_name, row))

@@ -1,5 +1,7 @@
 """Tables of landmarks, however their columns are named and their rows laid out."""
 
+import re
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -109,6 +111,17 @@ def test_a_row_a_point_with_a_repeated_frame_and_an_absent_hand(tmp_path, ending
     np.testing.assert_equal(clip.landmarks[:, PARTS["right_hand"]], HAND)
     assert clip.layout == HOLISTIC
     assert clip.present.sum() == 5 * (33 + 21)
+
+
+def test_bare_numbers_as_people_save_them(tmp_path):
+    path, lines = tmp_path / "a.csv", one_hand().to_csv(index=False, header=False).splitlines()
+    for text in (",\n".join([*lines, ""]), "\n".join(["Take one" + "," * 62, "Room 2, May", *lines])):
+        path.write_text(text)
+        np.testing.assert_equal(read_landmarks(Source(path)).landmarks, HAND)
+    for text in ("\n".join(["#DIV/0!" + lines[0], *lines]), re.sub(r"-([\d.]+)", r"(\1)", "\n".join(lines))):
+        path.write_text(text)
+        with pytest.raises(ClipError, match=r"line 1, column #\d: .* is not a number"):
+            read_landmarks(Source(path))
 
 
 def test_a_row_a_hand(tmp_path):
