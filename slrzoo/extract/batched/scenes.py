@@ -212,6 +212,10 @@ class Scenes:
         kept = np.array([person in scenes[frame].people for person, frame in people], bool)
         if (rows := kept & fresh).any():
             tracker.find_hands(slots[rows], frames[rows], sought[rows])
+        if tracker.sparse:
+            # A face keeps the body's pace while no hand shows, and is detected only when it is lost.
+            kept &= fresh | np.isfinite(tracker.hands[slots, :, 0, 0]).any(1)
+            fresh &= np.isnan(tracker.faces[slots, 0, 0])
         if self._face and kept.any():
             tracker.find_faces(slots[kept], frames[kept], fresh[kept])
         return [scene.found() for scene in scenes]

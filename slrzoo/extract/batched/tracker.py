@@ -32,6 +32,7 @@ _KNUCKLES = _HAND.indices(
 )
 _PALM = _HAND.indices(f"left_hand_{name}" for name in ("wrist", "pinky_mcp", "index_finger_mcp", "thumb_mcp"))
 _ELBOW_SHARE = 0.25  # of the wrist's movement
+_MOMENTUM = 0.8  # the share of its last step that a hand is expected to take again
 # A hand's region goes by the joints that stay put as the fingers curl.
 _FIRM = [n for n, name in enumerate(_HAND.points) if not name.endswith(("_tip", "_dip"))]
 _HAND_DEPTH = 0.4  # the hand network's unit of depth, in crop pixels
@@ -72,6 +73,7 @@ class Tracker:
         self.bodies = np.full((slots, len(_BODY), 4), np.nan)  # with the visibility last
         self.hands = np.full((slots, *_HANDS.shape, 3), np.nan)
         self.faces = np.full((slots, len(_FACE), 3), np.nan)
+        self.steps = np.zeros((slots, len(_HANDS), 2))  # how far each hand last moved
         self.smooth_axis = OneEuro(slots, (2, 2), 0.01, 10)
         self.smooth_body = OneEuro(slots, (len(_BODY), 3), 0.05, 80)
 
@@ -159,7 +161,10 @@ class Tracker:
         crops = regions.followed(hand_regions(last), last, found, 40, 0.2, 0.4, 0.9)
         # The hand network costs most, and finds nothing in a crop whose centre is out of view.
         crops[((crops[:, :2] < 0) | (crops[:, :2] > self.sizes[frames])).any(1)] = np.nan
-        return self.hands_in(frames, crops)[0].reshape(len(slots), *_HANDS.shape, 3)
+        hands = self.hands_in(frames, crops)[0]
+        steps = np.nan_to_num(hands - last)[:, _PALM, :2].mean(1).reshape(-1, 2, 2)
+        self.steps[slots] = np.where(np.isfinite(palms[:, :, :1, 0]), steps, self.steps[slots])
+        return hands.reshape(len(slots), *_HANDS.shape, 3)
 
     def find_hands(self, slots: np.ndarray, frames: np.ndarray, wanted: np.ndarray) -> None:
         """Look for the `wanted` hands, `[n, 2]`, where the body has them."""
@@ -174,6 +179,7 @@ class Tracker:
         """Look for the `wanted` hands where they were, and move the arms with them. Gives which are lost."""
         last, bodies = self.hands[slots], self.bodies[slots]
         palms = np.where(wanted[..., None, None], bodies[:, _PALMS[:, :3]], np.nan)
+        palms[..., :2] += _MOMENTUM * self.steps[slots, :, None]
         hands = self._hands_near(slots, frames, palms)
         found = np.isfinite(hands[:, :, 0, 0])
         steps = np.nan_to_num(hands - last)[..., :2]
@@ -188,12 +194,12 @@ class Tracker:
         heads = grown(_level(bodies[:, _HEAD], bodies[:, _EYES]), 3)
         return self.detect("face_detector", frames, heads, least=least)[:, 0, 2:]
 
-    def find_faces(self, slots: np.ndarray, frames: np.ndarray, fresh: np.ndarray) -> None:
-        """Follow the last faces. Where the body is `fresh`, the detector checks them or begins them."""
-        last, marks = self.faces[slots], self.detect_faces(slots[fresh], frames[fresh])
+    def find_faces(self, slots: np.ndarray, frames: np.ndarray, detect: np.ndarray) -> None:
+        """Follow the last faces. For those to `detect`, the detector checks them or begins them."""
+        last, marks = self.faces[slots], self.detect_faces(slots[detect], frames[detect])
         crops = grown(_level(last, last[:, _EYE_CORNERS]), 1.5, square=False)
         found = grown(_level(marks, marks), 2)
-        crops[fresh] = regions.followed(crops[fresh], last[fresh], found, 15, 0.1, 0.3, 0.8)
+        crops[detect] = regions.followed(crops[detect], last[detect], found, 15, 0.1, 0.3, 0.8)
         self.faces[slots] = self._points("face", frames, crops, (len(_FACE), 3))[0]
 
 
