@@ -19,8 +19,9 @@ import numpy as np
 from video_parity import compare
 
 from slrzoo.extract.batched import DEVICE, cpu
+from slrzoo.extract.batched.stream import LandmarkStream
 from slrzoo.extract.cache import landmark_entries
-from slrzoo.extract.recipes import complete, engine
+from slrzoo.extract.recipes import SPARSE_RATE, complete, engine
 from slrzoo.io.clip import Source
 from slrzoo.io.discovery import clips_at
 from slrzoo.io.video import read_frames, write_video
@@ -53,6 +54,7 @@ def for_each_cpu_second(videos: list[Path]) -> None:
     runs = {"mediapipe": ("mediapipe", "cpu", {}), "batched, fp32": ("batched", "cpu-fp32", {})}
     runs |= {"batched, bf16": ("batched", "cpu", {})} if has_bf16 else {}
     runs["batched, fp32, no face"] = ("batched", "cpu-fp32", {"face": False})
+    runs["batched, sparse"] = ("batched", "cpu", {"rate": SPARSE_RATE})
     seconds, clips = dict.fromkeys(runs, 0.0), {title: [] for title in runs}
     # Clip by clip in turn, so that a busy spell of the machine falls on all alike. The first is a warm-up.
     for number, video in enumerate([videos[0], *videos]):
@@ -67,6 +69,20 @@ def for_each_cpu_second(videos: list[Path]) -> None:
     for title, spent in seconds.items():
         ratio, parity = seconds["mediapipe"] / spent, agreement(clips[title], clips["mediapipe"])
         print(f"  {title}: {frames / spent:.1f} frames a CPU-second, {ratio:.2f}x{parity}")
+
+
+def as_a_camera(videos: list[Path]) -> None:
+    """The stream that `live` uses, at 640 x 480 and 30 frames a second."""
+    stream, frames, spent = LandmarkStream(), 0, 0.0
+    for number, video in enumerate([videos[0], *videos]):
+        for frame in read_frames(Source(video)):
+            pixels = np.pad(cv2.resize(frame.pixels, (480, 480)), ((0, 0), (80, 80), (0, 0)), "edge")
+            began, frames = time.process_time(), frames + 1
+            stream(pixels, frames / 30)
+            spent += time.process_time() - began
+        if not number:
+            warm_up, spent = frames, 0.0
+    print(f"  live: {30 * spent / (frames - warm_up):.2f} of a core")
 
 
 def agreement(ours: list[np.ndarray], theirs: list[np.ndarray]) -> str:
@@ -122,6 +138,8 @@ def main() -> None:
                 with_a_gpu(videos, args.copies)
             else:
                 for_each_cpu_second(videos)
+                if size == "own":
+                    as_a_camera(videos)
 
 
 if __name__ == "__main__":

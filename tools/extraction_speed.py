@@ -22,15 +22,17 @@ PLAIN_LOOP = """
 import sys
 import cv2, mediapipe as mp, numpy as np
 
-bundle, out, *videos = sys.argv[1:]
+bundle, out, stride, *videos = sys.argv[1:]
 vision = mp.tasks.vision
 for number, video in enumerate(videos):
     options = vision.HolisticLandmarkerOptions(mp.tasks.BaseOptions(bundle), vision.RunningMode.VIDEO)
     capture, rows = cv2.VideoCapture(video), []
     with vision.HolisticLandmarker.create_from_options(options) as landmarker:
         while (frame := capture.read()[1]) is not None:
+            for _ in range(int(stride) - 1):
+                capture.grab()
             image = mp.Image(mp.ImageFormat.SRGB, cv2.cvtColor(frame, cv2.COLOR_BGR2RGB))
-            r = landmarker.detect_for_video(image, 40 * len(rows))
+            r = landmarker.detect_for_video(image, 40 * int(stride) * len(rows))
             parts = [r.pose_landmarks, r.face_landmarks, r.left_hand_landmarks, r.right_hand_landmarks]
             rows.append(np.concatenate([
                 [(p.x, p.y, p.z) for p in part[:n]] if part else np.zeros((n, 3))
@@ -49,7 +51,7 @@ def main() -> None:
     videos = found[:: max(len(found) // args.clips, 1)][: args.clips]
     bundle = HOLISTIC_BUNDLE.fetch(HOLISTIC_BUNDLE.chosen_hash())
     with tempfile.TemporaryDirectory() as scratch:
-        plain = seconds("-c", PLAIN_LOOP, bundle, scratch, *videos)
+        plain = seconds("-c", PLAIN_LOOP, bundle, scratch, 1, *videos)
         frames = sum(len(np.load(path)) for path in Path(scratch).glob("*.npy"))
         fresh = {"SLRZOO_CACHE": f"{scratch}/cache", HOLISTIC_BUNDLE.variable: str(bundle)}
         shutil.copytree(converted(), Path(scratch, "cache/models", converted().name))

@@ -14,7 +14,7 @@ import numpy as np
 
 import slrzoo
 from slrzoo.extract.cache import landmark_entries
-from slrzoo.extract.recipes import complete, with_engine
+from slrzoo.extract.recipes import complete
 from slrzoo.extract.streams import stream_files
 from slrzoo.io.clip import Source
 from slrzoo.io.discovery import clips_at
@@ -29,7 +29,7 @@ def main() -> None:
     parser.add_argument("--clips", type=int, default=7)
     args = parser.parse_args()
     model, found, executor = slrzoo.load(args.model), clips_at(args.videos), LocalExecutor()
-    recipes = {**model.recipes, "landmarks": complete(with_engine(model.recipes["landmarks"], model.engine))}
+    recipes = {**model.recipes, "landmarks": complete(model.reader().recipe)}
     stages = {
         "landmarks": lambda video: list(landmark_entries([Source(video)], recipes["landmarks"], executor))
     }

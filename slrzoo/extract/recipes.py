@@ -23,7 +23,7 @@ class LandmarkRecipe(TypedDict, total=False):
     weights: str  # a hash of the networks
     max_side: int  # frames are scaled down to so many pixels
     face: bool | None
-    rate: float | None  # look at only so many frames a second, and interpolate the rest
+    rate: float | None  # look at so many frames a second or more, and interpolate the rest; 0 is all
     # Of the training clips, and no part of extraction: their width / height, and if they had visibility.
     aspect: float | str | None
     visibility: bool
@@ -142,3 +142,18 @@ def with_engine(recipe: LandmarkRecipe, name: str) -> LandmarkRecipe:
     changed.pop("version", None)
     changed.pop("weights", None)
     return changed
+
+
+def landmark_recipe(recipes: Recipes) -> LandmarkRecipe:
+    """How a model wants videos read. One that learnt from others' landmark files may not have said."""
+    recipe = recipes.get("landmarks", {})
+    return recipe if "engine" in recipe or len(recipes) > 1 else {"rate": SPARSE_RATE, **recipe}
+
+
+def richer(recipe: LandmarkRecipe) -> list[LandmarkRecipe]:
+    """Recipes whose landmarks can stand in for this one's: they add the face, every frame or both."""
+    found = [recipe]
+    for key in ("face", "rate"):
+        if key in recipe:
+            found += [complete(other | {key: None}) for other in found]  # type: ignore[operator]
+    return found[1:]

@@ -7,6 +7,7 @@ from PIL import Image
 from slrzoo.extract.batched.people import Person, signer_in
 from slrzoo.extract.batched.smoothing import filled
 from slrzoo.extract.batched.stream import LandmarkStream
+from slrzoo.extract.recipes import complete, landmark_recipe, richer
 from slrzoo.io.clip import Source
 from slrzoo.io.video import write_video
 from slrzoo.layouts import HOLISTIC
@@ -92,14 +93,28 @@ def test_a_signer_found_anew_after_a_cut_is_one_person():
     assert signer.rows[:, 0, 0].tolist() == [0] * 11 + [1] * 9 and not signer.several
 
 
+def test_what_a_model_asks_for_and_what_may_stand_in():
+    dense = complete({})
+    assert landmark_recipe({"landmarks": dense}) == dense
+    assert complete(landmark_recipe({"landmarks": {"rate": 0}})) == dense
+    assert complete(landmark_recipe({"landmarks": {"aspect": None}})) == dense | {"rate": 12}
+    assert richer(dense | {"rate": 12, "face": False}) == [
+        dense | {"rate": 12},
+        dense | {"face": False},
+        dense,
+    ]
+    assert richer(dense) == []
+
+
 def test_filling_by_hand():
     rows = np.array([0, 4, np.nan, np.nan, 8])[:, None, None]
     found = filled(rows, np.arange(0.0, 10, 2), np.arange(10.0)).ravel()
     np.testing.assert_array_equal(found, [0, 2, 4, 4, np.nan, np.nan, np.nan, 8, 8, 8])
 
 
-def test_a_sparse_clip_has_every_frame_and_a_short_one_is_looked_at_whole(videos):
-    long, short = tracked([Source(videos[0]), Source(videos[0], 0.5, 0.9)], rate=12)
+def test_a_sparse_clip_has_every_frame_and_a_short_one_is_looked_at_whole(videos, tmp_path):
+    brief = encode(tmp_path / "a.mp4", np.array(decode(videos[0])[12:22]))
+    long, short, cut = tracked([Source(videos[0]), Source(brief), Source(videos[0], 0.1)], rate=12)
     assert len(long.landmarks) == len(decode(videos[0])) and len(short.landmarks) == 10
 
     def interpolated(clip):
@@ -107,4 +122,4 @@ def test_a_sparse_clip_has_every_frame_and_a_short_one_is_looked_at_whole(videos
         bends = np.abs(np.diff(wrists, 2, axis=0)).max(1)[::2]
         return np.nanmax(bends) < 1e-5
 
-    assert interpolated(long) and not interpolated(short)
+    assert interpolated(long) and not interpolated(short) and not interpolated(cut)

@@ -122,7 +122,9 @@ def track_all(
 ) -> Iterator[tuple[int, Clip | ClipError]]:
     """Each source's number with its clip, as they end. A slot that falls free takes the next clip."""
     scenes = Scenes(backend, slots, recipe.get("face") is not False, sparse=bool(recipe.get("rate")))
-    waiting = deque(_Reading(number, recipe.get("rate") or np.inf) for number in range(len(sources)))
+    # A cut may hold many signs of continuous signing, each a few frames long.
+    rates = (recipe.get("rate") if source[1:] == (None, None) else None for source in sources)
+    waiting = deque(_Reading(number, rate or np.inf) for number, rate in enumerate(rates))
     opened: dict[int, _Open] = {}
     while waiting or opened:
         frames: list[tuple[_Open, Frame]] = []
