@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from slrzoo.errors import ClipError, EnvironmentFailure, blaming
-from slrzoo.extract.recipes import LandmarkRecipe, Plan, engine
+from slrzoo.extract.recipes import LandmarkRecipe, Plan, engine, richer
 from slrzoo.io.clip import Clip, Source
 from slrzoo.io.discovery import IMAGE_SUFFIXES, members
 from slrzoo.io.files import cache_folder, digest, file_hash
@@ -40,13 +40,15 @@ def _content(source: Source) -> tuple[list[str], float | None, float | None]:
 
 
 def _entry(source: Source, recipe: LandmarkRecipe) -> Path | ClipError:
-    """By content, so that a moved or copied video is not extracted again."""
+    """By content, so that a moved or copied video is not extracted again. Richer landmarks serve too."""
     try:
         with blaming(source.path):
-            key = digest(*_content(source), recipe)
+            content = _content(source)
     except ClipError as error:
         return error
-    return cache_folder("landmarks").absolute() / key[:2] / f"{key}.npz"
+    keys = [digest(*content, form) for form in (recipe, *richer(recipe))]
+    entries = [cache_folder("landmarks").absolute() / key[:2] / f"{key}.npz" for key in keys]
+    return next(filter(Path.exists, entries), entries[0])
 
 
 def _passes(cuts: dict[Path, Source]) -> list[tuple[Source, dict[Path, Source]]]:
@@ -65,7 +67,8 @@ def _passes(cuts: dict[Path, Source]) -> list[tuple[Source, dict[Path, Source]]]
             elif end > reach:
                 passes[-1], reach = (passes[-1][0]._replace(end=cut.end), passes[-1][1]), end
             passes[-1][1][entry] = cut
-    return passes
+    # An engine may pass over frames of a whole file, but not of a cut.
+    return [(s._replace(start=s.start or 0.0) if len(held) > 1 else s, held) for s, held in passes]
 
 
 def _write(entry: Path, cut: Source, clip: Clip, recipe: LandmarkRecipe) -> None:
@@ -73,7 +76,7 @@ def _write(entry: Path, cut: Source, clip: Clip, recipe: LandmarkRecipe) -> None
     kept = (clip.seconds >= start) & (clip.seconds < end)
     with blaming(cut.path):
         clip = clip if kept.all() else clip.frames(kept, clip.seconds[kept])
-        clip = replace(clip.evenly_spaced(), recipe=recipe, origin=digest(*_content(cut)))
+        clip = replace(clip.evenly_spaced(), recipe=dict(recipe), origin=digest(*_content(cut)))
     write_npz(entry, clip)
 
 

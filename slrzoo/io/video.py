@@ -1,6 +1,6 @@
 """Decode videos, photos and folders of frames, one upright frame at a time."""
 
-from collections.abc import Generator, Iterable, Iterator
+from collections.abc import Callable, Generator, Iterable, Iterator
 from contextlib import closing, contextmanager
 from fractions import Fraction
 from itertools import chain, islice
@@ -28,6 +28,8 @@ _OPTIONS = {
 # Before version 19, a tag that is not UTF-8 keeps PyAV from opening the file.
 _TAGS: dict[str, Any] = {"metadata_errors": "ignore"} if int(av.__version__.split(".")[0]) < 19 else {}
 _MATROSKA = "matroska,webm"
+_UNWANTED = np.empty((0, 0, 3), np.uint8)
+Wanted = Callable[[float], bool] | None
 
 
 class Frame(NamedTuple):
@@ -189,20 +191,28 @@ def _check_length(path: Path, start: float, end: float) -> None:
             check_frames(sum(1 for _ in islice((t for t in times if start <= t < end), MAX_FRAMES + 1)))
 
 
-def _video_frames(path: Path, start: float, end: float, max_side: int | None) -> Iterator[Frame]:
+def _video_frames(
+    path: Path, start: float, end: float, max_side: int | None, wanted: Wanted = None
+) -> Iterator[Frame]:
     size, scaled, converter = None, None, VideoReformatter()
+    last: Frame | None = None
     with _decoding(path), closing(_timed(path, start)) as frames:
         for time, frame, stream in frames:
             if time >= end:
                 return
-            if time >= start:
+            if time < start:
+                continue
+            if (unwanted := wanted and not wanted(time)) and last:
+                yield last._replace(time=time, pixels=_UNWANTED)
+            else:
                 # Later frames take the first one's size: browsers change it mid-stream.
                 size = size or (round(frame.width * float(stream.sample_aspect_ratio or 1)), frame.height)
                 scaled = scaled or _fit(*size, max_side)
                 method = "AREA" if scaled != size else None
                 rgb = converter.reformat(frame, *scaled, "rgb24", interpolation=method, threads=1)
                 pixels, turned = _upright(rgb.to_ndarray(), frame)
-                yield Frame(time, np.ascontiguousarray(pixels), (size[1], size[0]) if turned else size)
+                last = Frame(time, np.ascontiguousarray(pixels), (size[1], size[0]) if turned else size)
+                yield last._replace(pixels=_UNWANTED) if unwanted else last
 
 
 def _photo(path: Path) -> Image.Image:
@@ -217,11 +227,16 @@ def _photo(path: Path) -> Image.Image:
     return image.convert("RGB")
 
 
-def _photo_frames(path: Path, start: float, end: float, max_side: int | None) -> Iterator[Frame]:
+def _photo_frames(
+    path: Path, start: float, end: float, max_side: int | None, wanted: Wanted = None
+) -> Iterator[Frame]:
     photos = members(path, IMAGE_SUFFIXES) if path.is_dir() else [path]
     size = None
     for number, photo in enumerate(photos):
         if start <= (time := number / NOMINAL_RATE) < end:
+            if wanted and not wanted(time):
+                yield Frame(time, _UNWANTED, size := size or _photo(photo).size)
+                continue
             image = _photo(photo)
             size = size or image.size
             yield Frame(time, np.asarray(image.resize(_fit(*size, max_side))), size)
@@ -236,14 +251,17 @@ def cut_bounds(source: Source) -> tuple[float, float]:
     return max((source.start or 0) - 1e-3, 0), np.inf if source.end is None else source.end - 1e-3
 
 
-def read_frames(source: Source, max_side: int | None = None) -> Iterator[Frame]:
-    """The frames from `start` up to `end`, each timed by its timestamp. A photo is one frame."""
+def read_frames(source: Source, max_side: int | None = None, wanted: Wanted = None) -> Iterator[Frame]:
+    """The frames from `start` up to `end`, each timed by its timestamp. A photo is one frame.
+
+    `wanted` is asked each frame's time in turn. A frame that it declines has no pixels, which is faster.
+    """
     path, count, (start, end) = Path(source.path), 0, cut_bounds(source)
     if path.is_dir():
         check_frames(min(len(members(path, IMAGE_SUFFIXES)), end * NOMINAL_RATE) - start * NOMINAL_RATE)
     elif not _is_stills(path):
         _check_length(path, start, end)
-    frames = (_photo_frames if _is_stills(path) else _video_frames)(path, start, end, max_side)
+    frames = (_photo_frames if _is_stills(path) else _video_frames)(path, start, end, max_side, wanted)
     for count, frame in enumerate(frames, 1):
         check_frames(count)
         yield frame

@@ -191,3 +191,11 @@ def test_a_broken_decoder_is_no_fault_of_the_clip(tmp_path, monkeypatch):
     monkeypatch.setattr(av, "open", broken)
     with pytest.raises(EnvironmentFailure, match=r"A library failed.*an integer is required"), blaming(path):
         numbers(Source(path))
+
+
+def test_frames_that_are_not_wanted_keep_their_time_and_size(tmp_path):
+    source = Source(encode(tmp_path / "a.mp4", numbered(4), rotation=90))
+    frames = list(read_frames(source, wanted=lambda time: time == 0.08))
+    assert [(frame.time, frame.size, frame.pixels.any()) for frame in frames] == [
+        (n / 25, (48, 64), n == 2) for n in range(4)
+    ]
