@@ -19,7 +19,7 @@ import slrzoo
 from slrzoo.data import SignData
 from slrzoo.export import export_onnx
 from slrzoo.layouts import get_layout
-from slrzoo.training.config import parse_config
+from slrzoo.training.config import build_data, parse_config
 from slrzoo.training.grid import variants
 from slrzoo.training.search_space import SearchSpace
 from tests.helpers import landmarks
@@ -59,9 +59,8 @@ def test_yaml_examples():
         ["03", "08"],
         0.001,
     )
-    assert (
-        parse_config(["--config", saved("training.md", 1)])["data"]["init_args"]["datasets"]["asl"] == "asl"
-    )
+    joined = build_data(parse_config(["--config", saved("training.md", 1)])["data"])
+    assert joined.parts["arabic"].ids == range(71, 171)
     assert get_layout(saved("layouts.md")).mirrored["left_wrist"] == "right_wrist"
     assert len(variants([], saved("benchmark.md"), [])) == 4
     assert len(SearchSpace(saved("benchmark.md", 1), parse_config(["--config", "gru"])).settings) == 3
