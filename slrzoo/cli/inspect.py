@@ -1,6 +1,7 @@
 """`slrzoo inspect`"""
 
-from argparse import ArgumentParser
+import json
+from argparse import ArgumentParser, Namespace
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -10,31 +11,35 @@ from slrzoo.errors import UserError, blaming
 from slrzoo.io.files import replacing, require_new, require_suffix
 
 
-def _dataset(root: Path, settings: list[str], out: Path | None) -> None:
-    from slrzoo.datasets.inspection import Inspection
-    from slrzoo.evaluation.dataset_report import write_dataset_report
+def _dataset(args: Namespace, settings: list[str]) -> None:
+    from slrzoo.evaluation.dataset_report import Findings
 
-    require_suffix("--out", out := out or Path(f"{root.resolve().stem}-inspect.html"), ".html")
+    require_suffix("--out", out := args.out or Path(f"{args.input.resolve().stem}-inspect.html"), ".html")
     with replacing("--out", out):
-        dataset = options.corpus(root, settings).open()
-        write_dataset_report(out, inspection := Inspection.of(dataset), dataset.store)
-    print(*inspection.facts(), *(inspection.problems() or ["No problems found."]), f"Page: {out}", sep="\n")
+        findings = Findings.of(options.corpus(args.input, settings).open(), args.run)
+        findings.write_page(out)
+    if args.json:
+        print(json.dumps({**findings.to_dict(), "page": str(out)}, ensure_ascii=False))
+    else:
+        print(*findings.facts(), *(findings.problems() or ["No problems found."]), f"Page: {out}", sep="\n")
 
 
 def _clip(path: Path, settings: list[str], out: Path | None, stream: str) -> None:
     from slrzoo.evaluation.drawing import on_blank, over_video
     from slrzoo.extract.landmarks import LandmarkReader
+    from slrzoo.io.aspect import AUTO
     from slrzoo.io.clip import Source
     from slrzoo.io.discovery import is_video
     from slrzoo.io.video import read_frames, write_video
 
     require_new("--out", out := out or Path(f"{path.resolve().stem}-{stream}.mp4"), ".mp4")
-    reader = LandmarkReader()
+    # A video's landmarks are drawn over its frames, so they are not turned.
+    reader = LandmarkReader(aspect=None if is_video(path) else AUTO)
     if stream != "landmarks" and not is_video(path):
         raise UserError(f"The stream {stream} needs a video, and {path} is a landmark file.")
     if options.describe_data(settings):
         corpus = options.corpus(path, settings)
-        reader = LandmarkReader(corpus.given_layout, corpus.aspect)
+        reader = LandmarkReader(corpus.given_layout, corpus.aspect or reader.aspect)
     clip = reader.read(Source(path))
     if recipe := options.stream_recipe(stream, settings).get(stream):
         from slrzoo.evaluation.hand_drawing import over_hands
@@ -53,19 +58,6 @@ def _clip(path: Path, settings: list[str], out: Path | None, stream: str) -> Non
     print(f"Video: {out}")
 
 
-def _is_clip(path: Path) -> bool:
-    from slrzoo.io.csv_files import COLUMN
-    from slrzoo.io.discovery import folder_kind
-    from slrzoo.io.tables import read_table
-
-    if path.is_dir():
-        return folder_kind(path) is not None
-    if path.suffix.lower() in (".csv", ".xlsx") and path.exists():
-        header = read_table(path, ["path", "label"], header_optional=True).header
-        return any(name.isdecimal() or COLUMN.fullmatch(name) for name in header)
-    return bool(path.suffix)
-
-
 def run(parser: ArgumentParser, argv: list[str]) -> None:
     parser.epilog = options.DATA_SETTINGS
     parser.add_argument("input", type=Path, metavar="DIR|CLIP", help="a dataset, or one clip to draw")
@@ -73,10 +65,22 @@ def run(parser: ArgumentParser, argv: list[str]) -> None:
     parser.add_argument(
         "--stream", choices=["landmarks", "hand_shape"], default="landmarks", help="what to draw"
     )
+    parser.add_argument("--json", action="store_true", help="print a dataset's findings as one JSON object")
+    parser.add_argument(
+        "--run",
+        type=Path,
+        metavar="DIR",
+        help="judge the labels by this run's or benchmark's held-out predictions",
+    )
     args, settings = options.parse_with_settings(parser, argv)
-    if _is_clip(args.input):
+
+    from slrzoo.io.clip_table import is_dataset
+
+    if not is_dataset(args.input):
+        if args.json or args.run:
+            raise UserError(f"--json and --run are for a dataset, and {args.input} is one clip.")
         _clip(args.input, settings, args.out, args.stream)
     elif args.stream != "landmarks":
         raise UserError(f"--stream draws one video, and {args.input} is a dataset.")
     else:
-        _dataset(args.input, settings, args.out)
+        _dataset(args, settings)

@@ -1,5 +1,6 @@
 """What is in a dataset, and what is wrong with it."""
 
+import warnings
 from dataclasses import dataclass
 
 import numpy as np
@@ -11,12 +12,35 @@ from slrzoo.io.clip_table import spelt_alike, unused_files
 from slrzoo.io.files import natural_order
 from slrzoo.layouts import HANDS, Layout
 
-_CHUNK = 256
+_CHUNK = 64
+# A clip is badly tracked when it is so many times worse than the dataset's median, and bad in itself.
+_TIMES_WORSE, _FEW_HANDS, _JITTER = 4, 0.25, 0.5
+
+
+def _tracking(data: SignDataset, rows: np.ndarray) -> pd.DataFrame:
+    """For these clips: the share of frames that show each hand and either, and how much the hands shake."""
+    layout, lengths = data.layout, data.store.lengths[rows]
+    names = [hand for hand in HANDS if layout.parts.get(hand)]
+    points = data.store.gather(rows, np.array(layout.indices(sum(layout.hands, ()))))
+    hands = (points[..., 0] + 1j * points[..., 1]).reshape(*points.shape[:2], len(names), -1)
+    seen = ~np.isnan(hands[..., 0])
+    table = pd.DataFrame(seen.sum(1) / lengths[:, None], rows, names).assign(
+        any_hand=seen.any(2).sum(1) / lengths
+    )
+    if layout.fingered_hands and lengths.max() > 4:
+        shapes = hands - hands.mean(3, keepdims=True)
+        # A fast sign has sudden changes of shape too, but not in its calmest quarter.
+        shakes = abs(np.diff(shapes, 2, axis=1)).mean(3).reshape(len(rows), -1)
+        counts = np.isfinite(shakes).sum(1)
+        calm = np.sort(shakes)[np.arange(len(rows)), counts // 4]
+        with warnings.catch_warnings(action="ignore", category=RuntimeWarning):
+            table["jitter"] = np.where(counts < 6, np.nan, calm / np.nanmean(abs(shapes), (1, 2, 3)))
+    return table
 
 
 @dataclass
 class Inspection:
-    """`clips` is the clip table with `frames`, and for each hand the share of frames that show it."""
+    """`clips` is the clip table with `frames`, and what `_tracking` measures."""
 
     name: str
     layout: Layout
@@ -28,14 +52,10 @@ class Inspection:
     @classmethod
     def of(cls, data: SignDataset) -> "Inspection":
         clips = data.readable.assign(frames=data.lengths(data.readable))
-        hands = [hand for hand in HANDS if data.layout.parts.get(hand)]
-        if hands and len(clips):
-            wrists = np.array(data.layout.indices(data.layout.parts[hand][0] for hand in hands))
-            chunks = np.array_split(clips.index.to_numpy(), -(-len(clips) // _CHUNK))
-            found = np.concatenate(
-                [np.isfinite(data.store.gather(rows, wrists)[..., 0]).sum(1) for rows in chunks]
-            )
-            clips[hands] = found / clips[["frames"]].to_numpy()
+        if data.layout.hands and len(clips):
+            by_length = clips.sort_values("frames").index.to_numpy()
+            chunks = np.array_split(by_length, -(-len(clips) // _CHUNK))
+            clips = clips.join(pd.concat([_tracking(data, rows) for rows in chunks]))
         corpus = data.corpus
         unused = unused_files(corpus.location, corpus.listed)
         return cls(corpus.location.name, data.layout, data.synthetic, clips, data.skipped, unused)
@@ -68,6 +88,17 @@ class Inspection:
     def handless(self) -> pd.DataFrame:
         return self.clips[(self.clips[self.hands] == 0).all(axis=1) & bool(self.hands)]
 
+    @property
+    def badly_tracked(self) -> pd.Series:
+        """What is wrong with each clip whose hands are seldom found, or shake."""
+        found, jitter = (self.clips.get(name, pd.Series(dtype=float)) for name in ("any_hand", "jitter"))
+        shaky = jitter[jitter > max(_JITTER, _TIMES_WORSE * jitter.median())].sort_values(ascending=False)
+        rare = found[found < min(_FEW_HANDS, found.median() / _TIMES_WORSE)].sort_values()
+        reasons = {row: f"a hand is found in {share:.0%} of its frames" for row, share in rare.items()}
+        return pd.Series(
+            reasons | dict.fromkeys(shaky.index.difference(rare.index, False), "its hands jitter"), dtype=str
+        )
+
     def facts(self) -> list[str]:
         clips = self.clips
         if clips.empty:
@@ -98,6 +129,8 @@ class Inspection:
             lines.append(f"Files not used: {len(self.unused)} ({some(self.unused, 3)}).")
         if len(handless := self.handless):
             lines.append(f"Clips with no hand: {len(handless)} ({some(handless['path'], 3)}).")
+        if len(bad := self.badly_tracked.index.difference(handless.index, False)):
+            lines.append(f"Badly tracked clips: {len(bad)} ({some(clips['path'][bad], 3)}).")
         if len(copies := self.duplicates):
             lines.append(
                 f"Sets of duplicate clips: {len(copies)}, of which {(copies['in_splits'] > 1).sum()} "

@@ -1,35 +1,36 @@
 """Self-contained HTML reports."""
 
-from collections.abc import Sequence
-from functools import cache
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-import jinja2
 import pandas as pd
 
+from slrzoo.datasets.dataset import SignDataset
 from slrzoo.evaluation import plots
 from slrzoo.evaluation.leaderboard import Leaderboard, signer_gaps
+from slrzoo.evaluation.pages import Card, Cards, write_page
 from slrzoo.evaluation.predictions import Predictions
+from slrzoo.evaluation.review import rows_of
 from slrzoo.evaluation.summary import result_lines
-from slrzoo.io.files import write_text
 
 
-@cache
-def _templates() -> jinja2.Environment:
-    environment = jinja2.Environment(
-        loader=jinja2.PackageLoader("slrzoo.evaluation"),
-        autoescape=True,
-        undefined=jinja2.StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
+def surest_errors(predictions: Predictions | None, dataset: SignDataset | None, most: int) -> list[Card]:
+    """Each beside another clip of its own sign and one of the predicted sign."""
+    if not predictions or not dataset:
+        return []
+    wrong = pd.DataFrame(
+        {"likely": predictions.predicted, "confidence": predictions.confidence},
+        rows_of(predictions.clips, dataset.clips),
     )
-    environment.filters["fixed"] = lambda value, digits=3: "–" if pd.isna(value) else f"{value:.{digits}f}"
-    return environment
-
-
-def write_page(path: Path, template: str, **values: Any) -> None:
-    write_text(path, _templates().get_template(template).render(**values))
+    wrong = wrong[~predictions.correct & (wrong.index >= 0)].sort_values(
+        "confidence", ascending=False, kind="stable"
+    )
+    cards = Cards(dataset, dataset.clips.drop(index=wrong.index))
+    return [
+        cards.between(row, likely, f"predicted with confidence {confidence:.2f}")
+        for row, likely, confidence in wrong[~wrong.index.duplicated()].head(most).itertuples()
+    ]
 
 
 def _section(board: Leaderboard) -> tuple[Leaderboard, str, str]:
@@ -46,8 +47,9 @@ def write_run_report(
     skipped: pd.DataFrame,
     explanations: dict[str, dict[str, float]] | None = None,
     board: Leaderboard | None = None,
+    dataset: SignDataset | None = None,
 ) -> None:
-    """`board` compares the members of an ensemble."""
+    """`board` compares the members of an ensemble. With the `dataset`, the surest errors are played."""
     write_page(
         folder / "report.html",
         "run.html",
@@ -58,17 +60,31 @@ def write_run_report(
         predictions=predictions,
         confidence=predictions and plots.confidence_curves(predictions),
         skipped=skipped,
+        errors=surest_errors(predictions, dataset, 10),
         explanations=explanations or {},
         section=board and _section(board),
     )
 
 
-def write_benchmark_report(folder: Path, boards: Sequence[Leaderboard], failures: pd.DataFrame) -> None:
+def write_benchmark_report(
+    folder: Path,
+    boards: Sequence[Leaderboard],
+    failures: pd.DataFrame,
+    datasets: Mapping[str, SignDataset] | None = None,
+) -> None:
+    """`datasets` has the clips of each protocol."""
     write_page(
         folder / "report.html",
         "benchmark.html",
         title=f"Benchmark: {folder.resolve().name}",
         sections=list(map(_section, boards)),
+        errors={
+            (board.protocol, entry.name): surest_errors(
+                entry.all_seeds, (datasets or {}).get(board.protocol), 4
+            )
+            for board in boards
+            for entry in board.entries
+        },
         gaps=signer_gaps(boards),
         failures=failures,
     )

@@ -10,7 +10,7 @@ from pathlib import Path
 import numpy as np
 
 from slrzoo.errors import ClipError, UserError, blaming
-from slrzoo.extract.recipes import Recipe, complete
+from slrzoo.extract.recipes import LandmarkRecipe, complete
 from slrzoo.io.aspect import Aspect, in_proportion, stretch_of, turn_of
 from slrzoo.io.clip import Clip, Source, check_frames
 from slrzoo.io.discovery import is_video
@@ -30,7 +30,7 @@ class LandmarkReader:
 
     layout: Layout | None = None
     aspect: Aspect = None
-    recipe: Recipe = field(default_factory=dict)
+    recipe: LandmarkRecipe = field(default_factory=LandmarkRecipe)
     executor: Executor = field(default=LocalExecutor(), repr=False)
 
     def _corrections(self, clip: Clip) -> tuple[float | None, np.ndarray | None]:
@@ -61,7 +61,7 @@ class LandmarkReader:
             for piece in recording.pieces(source.item):
                 piece = piece.in_layout(piece.own_layout(self.layout))
                 if stretch is None or not seen:  # the first piece that tells decides for all
-                    (stretch, turn), seen = self._corrections(piece), piece.present.any()
+                    (stretch, turn), seen = self._corrections(piece), bool(piece.present.any())
                 piece = in_proportion(piece, stretch, turn).in_layout(self.layout or piece.own_layout())
                 piece.frame_size = piece.frame_size or (720, 720)
                 yield piece

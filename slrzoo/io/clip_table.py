@@ -24,8 +24,8 @@ from slrzoo.io.discovery import (
     look_like_frames,
 )
 from slrzoo.io.files import entries, suffix
-from slrzoo.io.landmark_tables import holds_landmarks
 from slrzoo.io.manifests import COLUMNS, SPLITS, manifest_columns, manifest_names
+from slrzoo.io.table_columns import holds_landmarks
 from slrzoo.io.tables import frame_table, read_table
 
 log = logging.getLogger(__name__)
@@ -131,7 +131,8 @@ def unused_files(root: Path | pd.DataFrame, clips: pd.DataFrame) -> list[str]:
         names_file(folder) if stacks else None,
         manifest and folder / manifest.name,
     ]
-    if stacks and root.is_file():
+    # A file among others, as in a folder of downloads, makes no dataset of them.
+    if root.is_file() and (stacks or not any(source.file.startswith(f"{folder}/") for source in listed)):
         return []
     return files_beside(folder, {*(source.file for source in listed), *filter(None, notes)})
 

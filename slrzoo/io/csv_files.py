@@ -1,14 +1,11 @@
 """Write landmarks as CSV: a row a frame, and columns `<point>_x`, `<point>_y` and `<point>_z`."""
 
-import re
 from pathlib import Path
 
 import numpy as np
 
 from slrzoo.io.clip import Clip
 from slrzoo.io.tables import write_table
-
-COLUMN = re.compile(r"(.+?)(?:[_. ]+((?i:[xyz]|visibility))|(?<=[a-z\d])([XYZ]))")
 
 
 def write_csv(path: Path, clip: Clip) -> None:

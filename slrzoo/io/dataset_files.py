@@ -12,9 +12,10 @@ from slrzoo.errors import UserError, blaming
 from slrzoo.io.column_names import words
 from slrzoo.io.discovery import TABLE_SUFFIXES
 from slrzoo.io.files import entries, suffix
-from slrzoo.io.landmark_tables import holds_landmarks, table_clips
+from slrzoo.io.landmark_tables import table_clips
 from slrzoo.io.manifests import SPLITS, split_named
 from slrzoo.io.numpy_files import array_header, landmarks_key
+from slrzoo.io.table_columns import holds_landmarks
 
 _CLIPS = {"x", "data", "features", "sequences", "keypoints", "landmarks"}
 _LABELS = {"y", "label", "labels", "targets"}

@@ -10,7 +10,7 @@ import numpy as np
 from slrzoo.errors import UserError
 from slrzoo.io.clip import Source, check_bytes, check_frames
 from slrzoo.io.files import entries, suffix
-from slrzoo.io.landmark_tables import holds_landmarks
+from slrzoo.io.table_columns import holds_landmarks
 from slrzoo.layouts import BUILTIN
 
 VIDEO_SUFFIXES = tuple(
@@ -146,7 +146,7 @@ def files_beside(folder: Path, used: Iterable[str | Path]) -> list[str]:
         for entry in entries(inner):
             if entry.path in taken:
                 continue
-            if not entry.is_dir():
+            if not entry.is_dir() or not os.access(entry.path, os.R_OK):
                 yield entry.name
             elif (real := Path(entry).resolve()) not in above:
                 yield from (f"{entry.name}/{path}" for path in walk(entry.path, above | {real}))

@@ -74,7 +74,8 @@ def read_each(
     A file is opened once. Those of its clips whose turn has not come wait in a temporary file.
     """
     keys = [(source.file, source.item is None) for source in sources]
-    turns, places, turn = defaultdict(list), {}, 0
+    turns, turn = defaultdict(list), 0
+    places: dict[int, int] = {}
     for number, key in enumerate(keys):
         turns[key].append(number)
     with SpooledTemporaryFile(HELD_BYTES) as waiting:

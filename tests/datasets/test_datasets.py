@@ -184,4 +184,4 @@ def test_the_inspection_page(cli, synthetic, tmp_path):
         and "1 carry two labels" in out
     )
     page = (tmp_path / "page.html").read_text()
-    assert page.count("data:image/gif") == 5 and "<b>" not in page and "&lt;b&gt;Copy" in page
+    assert page.count("data:image/svg") >= 5 and "<b>" not in page and "&lt;b&gt;Copy" in page
