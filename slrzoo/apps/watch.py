@@ -13,16 +13,13 @@ from slrzoo.apps.camera import Timed, is_camera, open_source
 from slrzoo.apps.window import QUIT, Window
 from slrzoo.errors import ClipError
 from slrzoo.evaluation.drawing import on_blank, with_skeleton
-from slrzoo.io.clip import Source
 from slrzoo.io.discovery import is_video
 from slrzoo.io.progress import progress
 from slrzoo.io.video import write_video
-from slrzoo.runtime.live import Live
-from slrzoo.runtime.segmenter import Sign
+from slrzoo.runtime.live import Live, Sign
+from slrzoo.runtime.recordings import FILE_LEAD, Recording
 
 _SHOWN_SECONDS = 2.5
-# Frames at rest cost least for the hands and as much for the body, so a long lead evens the cores' load.
-FILE_LEAD = 24
 Step = tuple[float, np.ndarray | None, Sign | None]
 
 
@@ -47,9 +44,9 @@ def _steps(live: Live, source: str, realtime: bool, drawn: bool) -> Iterator[Ste
             for seen in watched:
                 yield seen.seconds, with_skeleton(seen.pixels, seen.landmarks) if drawn else None, seen.sign
     else:
-        clip = live.model.reader().read(Source(source))
-        pictures = (picture for _, picture in on_blank(clip, 512)) if drawn else repeat(None)
-        yield from zip(clip.seconds.tolist(), pictures, live.read(clip), strict=False)
+        for clip in Recording(live.model, source):
+            pictures = (picture for _, picture in on_blank(clip, 512)) if drawn else repeat(None)
+            yield from zip(clip.seconds.tolist(), pictures, live.read(clip), strict=False)
 
 
 def watch(
@@ -92,7 +89,7 @@ def watch(
         else:
             for _ in pictures(stop):
                 pass
-    if sign := live.finish():
+    while sign := live.finish():
         report(sign)
     if failures:
         raise failures[0]

@@ -1,11 +1,11 @@
 """`slrzoo live`"""
 
-import json
 import logging
 from argparse import ArgumentParser
 from pathlib import Path
 
 from slrzoo.cli import options
+from slrzoo.cli.transcribe import print_sign
 from slrzoo.io.files import require_new
 from slrzoo.loading import load
 
@@ -20,7 +20,9 @@ def run(parser: ArgumentParser, argv: list[str]) -> None:
         "--save", type=Path, metavar="FILE.mp4", help="write the skeleton and labels on the video"
     )
     parser.add_argument("--subtitles", type=Path, metavar="FILE.srt", help="write the signs as subtitles")
-    parser.add_argument("--threshold", type=float, help="the least confidence (default: the model's own)")
+    parser.add_argument(
+        "--threshold", type=float, help="the least confidence (default: from the model's own)"
+    )
     parser.add_argument("--realtime", action="store_true", help="play a video at its pace, as if a camera")
     args = parser.parse_args(argv)
     for option, path, ending in (("--save", args.save, ".mp4"), ("--subtitles", args.subtitles, ".srt")):
@@ -31,26 +33,17 @@ def run(parser: ArgumentParser, argv: list[str]) -> None:
     from slrzoo.apps.subtitles import write_subtitles
     from slrzoo.apps.watch import watch
     from slrzoo.apps.window import window
+    from slrzoo.runtime.answers import UNCALIBRATED
     from slrzoo.runtime.live import Live, Sign
 
     live, signs = Live(load(args.model), args.threshold), []
-    if not live.threshold and args.threshold is None:
-        log.warning("No validation clips gave this model a threshold, so every movement gets a label.")
-
+    if not live.model.threshold and args.threshold is None:
+        log.warning("Note: %s, so its confidences are only a guide.", UNCALIBRATED)
     if is_camera(args.source):
-        log.info("Opening camera %s. Rest your hands between signs. Ctrl-C stops.", args.source)
+        log.info("Opening camera %s. Ctrl-C stops.", args.source)
 
     def report(sign: Sign) -> None:
-        fields = {
-            "start": round(sign.start, 3),
-            "end": round(sign.end, 3),
-            "confidence": round(sign.confidence, 6),
-        }
-        line = json.dumps(sign._asdict() | fields, ensure_ascii=False)
-        print(
-            line if args.json else f"{sign.start:.2f}\t{sign.end:.2f}\t{sign.label}\t{sign.confidence:.3f}",
-            flush=True,
-        )
+        print_sign(sign, args.json)
         if args.subtitles:
             signs.append(sign)
             write_subtitles(args.subtitles, signs)

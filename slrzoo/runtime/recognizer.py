@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
@@ -20,7 +21,9 @@ from slrzoo.layouts import Layout
 from slrzoo.runtime.answers import NO_HAND, SEVERAL_SIGNERS, UNCALIBRATED, Prediction, is_sure
 
 if TYPE_CHECKING:
+    from slrzoo.runtime.decoder import Sign
     from slrzoo.runtime.onnx_file import OnnxRecognizer
+    from slrzoo.runtime.recordings import RecordingLike
 
 Inputs = dict[str, np.ndarray]
 ClipLike = str | Path | Source | np.ndarray | Clip
@@ -88,7 +91,6 @@ class Recognizer(ABC):
         self.fitted_on = ""
         # What `fit` measured for teaching and transcription.
         self.statistics: dict[str, Any] = {}
-        self._reads_hands: bool | None = None
 
     @abstractmethod
     def outputs(self, **inputs: np.ndarray) -> dict[str, np.ndarray]:
@@ -165,6 +167,27 @@ class Recognizer(ABC):
         for found in self.run_all(self.embeddings, clips, aspect):
             yield found if isinstance(found, ClipError) else found[1]
 
+    def transcribe(
+        self, recording: "RecordingLike", threshold: float | None = None, aspect: Aspect = None
+    ) -> list["Sign"]:
+        """The signs in a video, a landmark file or an array of any length, with their times."""
+        from slrzoo.runtime.transcription import signs_in
+
+        return list(signs_in(self, recording, threshold, aspect))
+
+    def search(
+        self,
+        recording: "RecordingLike",
+        label: str | None = None,
+        like: ClipLike | None = None,
+        top: int = 10,
+        aspect: Aspect = None,
+    ) -> list["Sign"]:
+        """The `top` places of the sign `label`, or of the sign in the clip `like`, the likeliest first."""
+        from slrzoo.runtime.transcription import places_of
+
+        return places_of(self, recording, label, like, top, aspect)
+
     def run_all(
         self, network: Callable[..., Iterable[Result]], clips: Iterable[ClipLike], aspect: Aspect = None
     ) -> Iterator[tuple[Reading, Result] | ClipError]:
@@ -215,25 +238,25 @@ class Recognizer(ABC):
             inputs |= stream_batch(name, [read_stream(file, name)])
         return inputs
 
-    def lacks_hands(self, reading: Reading) -> bool:
-        """Whether the model goes by the hands, and the clip shows none."""
+    @cached_property
+    def needs_hands(self) -> bool:
+        """Whether the model goes by the hands' landmarks, and so has nothing to say of a clip with none."""
         hands = self.layout.indices(sum(self.layout.hands, ()))
-        if "landmarks" not in self.inputs or not hands:
-            return False
-        if not np.isnan(reading.clip.landmarks[:, hands, 0]).all():
-            return False
-        if self._reads_hands is None:
-            # Asking the network serves any model. The made-up hands are still and alike, so neither leads.
-            answers, sides = [], len(self.layout.hands)
-            for shape in np.random.default_rng(0).random((2, len(hands), 3)):
-                landmarks = reading.inputs["landmarks"].copy()
-                landmarks[:, :, hands] = np.resize(shape[: len(hands) // sides], shape.shape)
-                answers.append(self.probabilities(**reading.inputs | {"landmarks": landmarks}))
-            self._reads_hands = not np.allclose(answers[0], answers[1], rtol=1e-4, atol=0)
-        return self._reads_hands
+        if self.streams or not hands:
+            return bool(hands) and "landmarks" in self.inputs
+        # Asking the network serves any model. The made-up hands are still and alike, so neither leads.
+        points = np.random.default_rng(0).random((3, 1, len(self.layout), 3), np.float32)
+        clips = points[:1].repeat(2, 0)
+        clips[:, :, hands] = points[1:, :, np.resize(hands[: len(self.layout.hands[0])], len(hands))]
+        first, second = self.probabilities(landmarks=clips.repeat(4, 1), lengths=np.array([4, 4], np.int64))
+        return not np.allclose(first, second, rtol=1e-4, atol=0)
+
+    def lacks_hands(self, clip: Clip) -> bool:
+        hands = self.layout.indices(sum(self.layout.hands, ()))
+        return bool(np.isnan(clip.landmarks[:, hands, 0]).all()) and self.needs_hands
 
     def _answer(self, reading: Reading, row: np.ndarray, top: int) -> Prediction:
-        if self.lacks_hands(reading):
+        if self.lacks_hands(reading.clip):
             return Prediction(None, 0.0, [], False).because(NO_HAND)
         ranked = [(self.labels[i], float(row[i])) for i in np.argsort(-row, kind="stable")[:top]]
         answer = Prediction(*ranked[0], ranked, bool(is_sure(ranked[0][1], self.threshold)))

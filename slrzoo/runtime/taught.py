@@ -151,7 +151,7 @@ def teach(
     for (label, _), found in zip(pairs, progress(results, "Teaching", "clip", len(pairs)), strict=True):
         if not isinstance(found, ClipError):
             reading, vector = found
-            if network.lacks_hands(reading) or reading.clip.several_signers:
+            if network.lacks_hands(reading.clip) or reading.clip.several_signers:
                 found = ClipError(reading.name, SEVERAL_SIGNERS if reading.clip.several_signers else NO_HAND)
             elif not np.isfinite(vector).all():
                 found = ClipError(reading.name, "the model gives no finite embedding of it")

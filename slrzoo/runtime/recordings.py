@@ -1,0 +1,97 @@
+"""Read a recording of any length piece by piece, in a model's layout."""
+
+from collections.abc import Iterator
+from contextlib import closing
+from dataclasses import replace
+from itertools import islice
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from slrzoo.errors import UserError, blaming
+from slrzoo.io.aspect import Aspect
+from slrzoo.io.clip import NOMINAL_RATE, Clip
+from slrzoo.io.discovery import is_video
+from slrzoo.io.numpy_files import clip_from_array
+from slrzoo.layouts import HOLISTIC
+from slrzoo.runtime.recognizer import Recognizer
+
+if TYPE_CHECKING:
+    from slrzoo.extract.batched.stream import LandmarkStream
+
+RecordingLike = str | Path | np.ndarray | Clip
+# Frames at rest cost least for the hands and as much for the body, so a long lead evens the cores' load.
+FILE_LEAD = 24
+# No camera that films signing is faster, so a file that says so has the wrong rate.
+HIGHEST_RATE = 300
+_PIECE_FRAMES, _MAX_SIDE = 512, 1280
+
+
+def landmark_stream(model: Recognizer) -> "LandmarkStream":
+    from slrzoo.extract.batched.stream import LandmarkStream
+
+    if model.layout.positions_in(HOLISTIC) is None:
+        raise UserError(f"The model reads layout {model.layout}, and a video gives {HOLISTIC}.")
+    with_face = bool(set(model.layout.points) & set(HOLISTIC.parts["face"]))
+    return LandmarkStream(with_face and model.recipes.get("landmarks", {}).get("face") is not False)
+
+
+def tracked_clip(seconds: list[float], points: list[np.ndarray], pixels: np.ndarray) -> Clip:
+    """From the `[543, 4]` that a stream gives for each frame."""
+    values = np.stack(points)
+    return Clip(values[..., :3], HOLISTIC, np.array(seconds), values[..., 3], pixels.shape[1::-1])
+
+
+def check_rate(clip: Clip) -> None:
+    if (rate := 1 / clip.frame_seconds) > HIGHEST_RATE:
+        raise UserError(
+            f"it states a rate of {rate:,.0f} frames a second, at which no sign lasts long enough; "
+            "save it with its true rate"
+        )
+
+
+class Recording:
+    """Iterating gives consecutive clips, with times from the recording's start."""
+
+    def __init__(self, model: Recognizer, source: RecordingLike, aspect: Aspect = None) -> None:
+        self._model, self._source, self._reader = model, source, model.reader(aspect)
+        self._stream: LandmarkStream | None = None
+
+    def several_signers(self, start: float, end: float) -> bool:
+        if self._stream:
+            return self._stream.several_signers(start, end)
+        return isinstance(self._source, Clip) and self._source.several_signers
+
+    def _video(self, path: Path) -> Iterator[Clip]:
+        from slrzoo.io.video import stream_frames
+
+        self._stream = landmark_stream(self._model)
+        frames = ((frame.time, frame.pixels) for frame in stream_frames(path, _MAX_SIDE))
+        with closing(self._stream.overlapped(frames, FILE_LEAD)) as tracked:
+            for seconds, pixels, points in tracked:
+                more = [(time, own) for time, _, own in islice(tracked, 63)]
+                yield tracked_clip(*map(list, zip((seconds, points), *more, strict=True)), pixels)
+
+    def _array(self, array: np.ndarray) -> Iterator[Clip]:
+        for first in range(0, max(len(array), 1), _PIECE_FRAMES):
+            clip = clip_from_array(array[first : first + _PIECE_FRAMES])
+            yield replace(clip, times=(first + np.arange(len(clip.landmarks))) / NOMINAL_RATE)
+
+    def _pieces(self) -> Iterator[Clip]:
+        if isinstance(source := self._source, str | Path):
+            if is_video(source):
+                return self._video(Path(source))
+            corrected = self._reader.pieces(source)
+        elif isinstance(source, Clip):
+            corrected = iter([self._reader.conform(source)])
+        else:
+            return self._array(np.asarray(source))
+        # A frame size keeps the aspect from being corrected twice.
+        return (replace(clip, frame_size=clip.frame_size or (1, 1)) for clip in corrected)
+
+    def __iter__(self) -> Iterator[Clip]:
+        with blaming(self._source if isinstance(self._source, str | Path) else "The array"):
+            for piece in self._pieces():
+                check_rate(piece)
+                yield piece.in_layout(self._model.layout)

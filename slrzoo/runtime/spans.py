@@ -1,0 +1,157 @@
+"""Propose the spans of a stream that may each hold one sign. Units are shoulder widths and seconds."""
+
+from collections import deque
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from slrzoo.layouts import Layout
+
+# A hand whose top is so far below the shoulders is down, and a tracked point jitters by less than STILL.
+DOWN, STILL = 1.2, 0.06
+# A raised hand counts as signing for so long after it last moved.
+HOLD = 0.3
+# Signing pauses once the hands have been down, or still, for so long.
+DOWN_PAUSE, STILL_PAUSE = 0.28, 0.8
+# All the signing since a pause is a span too, up to LONGEST, with so much of the time before it.
+LONGEST, LEAD = 6.0, 0.3
+_HANDS_A_SHOULDER_WIDTH = 2.5
+
+
+class Grid(NamedTuple):
+    """Time is cut into cells of `step` seconds. A window is so many cells long, and ends at every nth."""
+
+    step: float
+    windows: Sequence[tuple[int, int]]
+
+
+class Span(NamedTuple):
+    """Its frames, the boundary that it `follows`, when its hands move, and for how long they are `active`."""
+
+    frames: slice
+    follows: int
+    start: float
+    end: float
+    active: float
+
+
+class Boundary(NamedTuple):
+    """The end of a cell, with the spans that end there, and whether signing has `paused`."""
+
+    number: int
+    seconds: float
+    spans: list[Span]
+    paused: bool
+
+
+class _Cell(NamedTuple):
+    number: int
+    first_frame: int
+    start: float
+    end: float
+    active: float
+
+
+def _farthest(points: np.ndarray, others: np.ndarray) -> np.ndarray:
+    """For each hand, the largest distance between like points. NaN where they share none."""
+    return np.sqrt(np.fmax.reduce(np.square(points - others).sum(-1), -1))
+
+
+class Hands:
+    """Follows the hands from cell to cell. Without `by_hands` it follows the wrists of the body."""
+
+    def __init__(self, layout: Layout, by_hands: bool = True) -> None:
+        hands = (by_hands and layout.hands) or [(name,) for name in layout.pointers] or [layout.points]
+        keys = [[name for name in hand if name in layout.key_points] or hand for hand in hands]
+        self._hands = np.array([layout.indices(names[: min(map(len, keys))]) for names in keys])
+        self._layout, self._shoulders = layout, layout.indices(layout.shoulders)
+        self._across = slice(3 if layout.depth == "metric" else 2)
+        self._centre, self._unit = np.full(2, np.nan), np.nan
+        self._anchors = np.full((*self._hands.shape, 2), np.nan)
+        self._first = True
+
+    def _place(self, frame: np.ndarray) -> None:
+        """Find the origin and the unit. With no shoulders, the size of what shows gives the unit."""
+        pair = frame[self._shoulders]
+        if len(pair) and (width := np.linalg.norm((pair[0] - pair[1])[self._across])) > 0:
+            self._centre, self._unit = pair.mean(0)[self._layout.front_view[0]], width
+        elif np.isnan(self._centre[0]):
+            fingered = bool(self._layout.fingered_hands)
+            points = (frame[self._hands] if fingered else frame[None])[..., self._across]
+            size = np.fmax.reduce(_farthest(points, points[:, :1]))
+            self._unit = np.fmax(size * (_HANDS_A_SHOULDER_WIDTH if fingered else 1) or 1, self._unit)
+
+    def follow(self, frames: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """For each of a cell's frames, whether a hand is up, and whether one that is up has moved."""
+        self._place(frames[0])
+        axes, signs = self._layout.front_view
+        hands = (frames[:, self._hands][..., axes] - np.nan_to_num(self._centre)) * signs
+        up = np.fmax.reduce(hands[..., 1], 2) > (-np.inf if np.isnan(self._centre[0]) else -DOWN * self._unit)
+        # A hand keeps its anchor while it is lost, so one that flickers in its place has not moved.
+        if self._first:  # nothing has moved in a stream's first frame
+            self._anchors, self._first = hands[0].copy(), False
+        moved = up & ~(_farthest(hands, self._anchors) < STILL * self._unit)
+        for hand in np.flatnonzero(moved.any(0)):
+            self._anchors[hand] = hands[np.flatnonzero(moved[:, hand])[-1], hand]
+        return up.any(1), moved.any(1)
+
+
+class Spans:
+    """Takes a stream's frames cell by cell. Frames are numbered from the stream's start."""
+
+    def __init__(self, hands: Hands, grid: Grid) -> None:
+        self.grid, self._hands = grid, hands
+        longest = max(round((LONGEST + LEAD) / grid.step), *(length for length, _ in grid.windows))
+        self._cells: deque[_Cell] = deque(maxlen=longest + 1)
+        self._onsets: deque[int] = deque(maxlen=3)
+        self._frames, self._raised, self._moved, self._seconds = 0, -np.inf, -np.inf, -np.inf
+
+    @property
+    def signing(self) -> bool:
+        return bool(self._onsets)
+
+    @property
+    def first_needed(self) -> int:
+        """The earliest frame that a later span may hold."""
+        return self._cells[0].first_frame if self._cells else 0
+
+    def _span(self, length: int, lead: int = 0) -> Span:
+        cells = [self._cells[back] for back in range(-length, 0)]
+        first = self._cells[-min(length + lead, len(self._cells))].first_frame
+        busy = [cell for cell in cells if cell.active]
+        end = max(min(busy[-1].end, self._moved), busy[0].end)
+        active = sum(cell.active for cell in busy)
+        return Span(slice(first, self._frames), cells[0].number - 1, busy[0].start, end, active)
+
+    def _since_onsets(self, onsets: Sequence[int]) -> Iterator[Span]:
+        for onset in onsets:
+            if (length := self._cells[-1].number - onset + 1) * self.grid.step <= LONGEST:
+                yield self._span(length, round(LEAD / self.grid.step))
+
+    def add(self, frames: np.ndarray, times: Sequence[float], last: bool = False) -> Boundary:
+        """Take one cell's `[frames, points, 3]`, which may be the `last` of the stream."""
+        before = self._cells[-1] if self._cells else _Cell(-1, 0, 0, 0, 0)
+        number, busy = before.number + 1, []
+        for seconds, up, moved in zip(times, *self._hands.follow(frames), strict=True):
+            self._raised, self._moved = seconds if up else self._raised, seconds if moved else self._moved
+            if up and seconds - self._moved < HOLD:
+                busy.append(seconds)
+        active = self.grid.step * len(busy) / len(times)
+        self._cells.append(_Cell(number, self._frames, *(busy[0], busy[-1]) if busy else (0, 0), active))
+        self._frames += len(times)
+        spans = []
+        if active:
+            if not before.active:
+                self._onsets.append(number)
+            for length, every in self.grid.windows:
+                if length <= len(self._cells) and number % every == 0 and self._cells[-length].active:
+                    spans.append(self._span(length))
+        if (active and last) or (before.active and not active):
+            spans += self._since_onsets(self._onsets)
+        elif active and (since := number - self._onsets[0]) % 2 and since * self.grid.step < LONGEST / 2:
+            spans += self._since_onsets([self._onsets[0]])  # a slow sign, still under way
+        paused = times[-1] - self._raised >= DOWN_PAUSE or times[-1] - self._moved >= STILL_PAUSE
+        if paused or last:
+            self._onsets.clear()
+        return Boundary(number, times[-1], spans, paused or last)
