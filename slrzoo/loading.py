@@ -31,13 +31,12 @@ PRETRAINED = {
 }
 
 
-def pretrained() -> dict[str, Path]:
-    """The card of each model that ships with slrzoo, by name."""
-    return {name: entry.file(".md") for name, entry in PRETRAINED.items()}
-
-
 def model_file(model: str | Path, shipped_as: str = ".ckpt") -> Path:
     """The `.ckpt` or `.onnx` file that a run folder, a path or a pretrained name stands for."""
+    if str(model).startswith("hf://"):
+        from slrzoo.io.downloads import hub_file
+
+        return hub_file(str(model))
     path = Path(model).expanduser()
     if (path / "best.ckpt").is_file():
         return path / "best.ckpt"

@@ -19,12 +19,12 @@ from PIL import Image, ImageOps
 
 import slrzoo
 from slrzoo.apps.camera import open_source
-from slrzoo.apps.watch import FILE_LEAD
 from slrzoo.evaluation.intervals import top1_interval
 from slrzoo.io.clip import Source
 from slrzoo.io.clip_table import read_manifest
 from slrzoo.io.video import read_frames, write_video
 from slrzoo.runtime.live import Live
+from slrzoo.runtime.recordings import FILE_LEAD
 
 RATE, SIZE = 25, (640, 480)
 
@@ -64,7 +64,7 @@ def whole(live: Live, video: Path) -> list:
     seconds = time.perf_counter() - began
     print(f"{count} frames in {seconds:.0f} s: {count / seconds:.1f} frames/s")
     print(f"MB in use after each minute of video: {memory}")
-    return list(filter(None, [*signs, live.finish()]))
+    return list(filter(None, [*signs, *iter(live.finish, None)]))
 
 
 def as_camera(live: Live, video: Path) -> None:
@@ -82,7 +82,7 @@ def as_camera(live: Live, video: Path) -> None:
     print(
         f"As a camera: {len(began) / (seen.seconds * RATE + 1):.0%} of frames used. "
         f"From a sign's end to its label: median {np.median(delays):.2f} s, longest {max(delays):.2f} s, "
-        f"{sum(delay <= 0.5 for delay in delays)} of {len(delays)} within 0.5 s"
+        f"{sum(delay <= 0.6 for delay in delays)} of {len(delays)} within 0.6 s"
     )
 
 

@@ -14,21 +14,17 @@ log = logging.getLogger(__name__)
 
 def run(parser: ArgumentParser, argv: list[str]) -> None:
     options.add_model(parser)
-    parser.add_argument("data", metavar="DATA", type=Path, help="the examples: a folder or a manifest")
+    parser.add_argument("data", metavar="DATA", type=Path, help="the examples: any dataset that `fit` reads")
     parser.add_argument("--out", type=Path, required=True, metavar="FILE.onnx", help="the taught model")
     parser.add_argument("--forget", action="store_true", help="drop the signs that MODEL knows")
     parser.add_argument("--aspect", help="frame width / height, as 16:9, for landmarks with no frame size")
     options.add_engine(parser)
-    args = parser.parse_intermixed_args(argv)
+    parser.epilog = options.DATA_SETTINGS
+    args, settings = options.parse_with_settings(parser, argv)
     require_suffix("--out", args.out, ".onnx")
 
-    from slrzoo.io.clip_table import list_clips, sources
-    from slrzoo.runtime.taught import examples_in
-
-    model = load(args.model)
-    model.engine = args.engine or model.engine
-    clips = list_clips(args.data)
-    examples = examples_in(clips, sources(args.data, clips))
+    model, examples = load(args.model), options.corpus(args.data, settings)
+    model.engine = args.engine or examples.engine or model.engine
     taught = model.teach(examples, args.forget, args.aspect, skip_bad=True)
     replaced = args.out.exists()
     taught.save(args.out)

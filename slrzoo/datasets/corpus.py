@@ -15,6 +15,7 @@ from slrzoo.extract.reads import Reads
 from slrzoo.io import clip_table
 from slrzoo.io.aspect import parse_aspect
 from slrzoo.io.clip import Source
+from slrzoo.io.elan import is_elan, list_elan
 from slrzoo.io.files import cache_folder, digest
 from slrzoo.io.tables import write_frame
 from slrzoo.layouts import get_layout
@@ -63,6 +64,7 @@ class Corpus:
         face: bool | None = None,
         shots: int | None = None,
         draw: int = 0,
+        tier: str | None = None,
     ) -> None:
         """
         Args:
@@ -85,11 +87,13 @@ class Corpus:
             face: Whether the batched engine finds the face. `fit` skips it unless the model reads it.
             shots: Train on only so many clips of each sign, with no validation clips.
             draw: Seeds the choice of those clips.
+            tier: The tier that holds the signs, in a folder of ELAN files.
         """
         super().__init__()
         if isinstance(root, pd.DataFrame):
             root, columns = saved_manifest(root, columns), None
         self.root, self.columns, self.signer_pattern = root, columns or {}, signer_pattern
+        self.tier = tier
         self.given_layout, self.pictures = get_layout(layout) if layout else None, pictures
         self.aspect, self.engine, self.face = parse_aspect(aspect, "data.aspect"), engine, face
         protocol = protocol.lower() if protocol else ("signer" if test_signers else None)
@@ -99,12 +103,14 @@ class Corpus:
 
     def list_clips(self, root: Path) -> pd.DataFrame:
         """The clip table (see `clip_table.clip_table`). A dataset's class overrides this alone."""
+        if self.tier or is_elan(root):
+            return list_elan(root, self.tier)
         return clip_table.list_clips(root, self.columns, bool(self.signer_pattern), self.pictures)
 
     @property
     def subset(self) -> object:
         """Tells apart the datasets that one class lists from one folder, so that each keeps its store."""
-        return None
+        return self.tier
 
     def absent(self, cause: str) -> UserError:
         origin = f" The data comes from {self.homepage}." if self.homepage else ""

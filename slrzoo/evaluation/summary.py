@@ -96,6 +96,13 @@ def score_lines(result: dict[str, Any], split: str) -> list[str]:
         lines.append(
             f"{name}, among its own labels: top-1 {own['top1']:.3f}{spread}, on {own['clips']} clips."
         )
+    if whole := scores.get("recordings"):
+        spread = "95% interval {:.3f} to {:.3f}".format(*whole["interval"]) if whole["interval"] else ""
+        lines.append(
+            f"With no bounds given, the word error rate is {whole['word_error_rate']:.3f} "
+            f"({spread or 'too few signs for an interval'}), on {whole['signs']} signs "
+            f"in {whole['recordings']} whole recordings."
+        )
     if seen := result.get("left_out_as_seen"):
         lines.append(
             f"{seen} held-out clips are left out, as the model or its starting model was fitted on them."

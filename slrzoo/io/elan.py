@@ -7,6 +7,7 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
 from datetime import UTC, datetime
+from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
 from urllib.parse import quote, unquote
@@ -17,7 +18,7 @@ import numpy as np
 import pandas as pd
 
 from slrzoo.errors import UserError, some, unknown
-from slrzoo.io.clip_table import clip_table, plain_name
+from slrzoo.io.clip_table import clip_table, find_manifest, plain_name
 from slrzoo.io.discovery import LANDMARK_SUFFIXES, VIDEO_SUFFIXES
 from slrzoo.io.files import atomic, entries, suffix
 
@@ -159,10 +160,12 @@ def _files(folder: Path) -> Iterator[Path]:
 
 
 def is_elan(root: Path) -> bool:
-    """Whether this is an ELAN file, or a folder with any in it or just below it."""
+    """Whether this is an ELAN file, or a folder with no manifest whose recordings mostly have one."""
     if not root.is_dir():
         return suffix(root) == ".eaf"
-    return any(next(root.glob(pattern), None) for pattern in ("[!.]*.[eE][aA][fF]", "*/[!.]*.[eE][aA][fF]"))
+    sample = Counter(suffix(file) for file in islice(_files(root), 200))
+    # One ELAN file often goes with the videos of three cameras.
+    return 4 * sample[".eaf"] > sum(sample[ending] for ending in _RECORDINGS) and not find_manifest(root)
 
 
 def list_elan(root: Path, tier: str | None) -> pd.DataFrame:

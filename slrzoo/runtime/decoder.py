@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from slrzoo.errors import require_range
 from slrzoo.runtime.recognizer import Recognizer
 from slrzoo.runtime.sequences import PAUSE, Sequences
 from slrzoo.runtime.spans import LONGEST, Boundary, Grid, Span
@@ -53,50 +54,51 @@ def likeliest(outputs: dict[str, np.ndarray]) -> list[Candidates]:
 class IsolatedScores:
     """For a model that learnt single signs. A gap scores 0, and a span by its confidence and its length."""
 
-    grid = Grid(0.16, [(3, 1), (4, 1), (5, 1), (6, 1), (8, 2)])
-    POWER, FLOOR, PENALTY, CAP, SLOPE, INNER, RIVAL = 2.0, 0.4, 0.05, 9, 0, 0, 0
+    grid = Grid(0.16, [(4, 1), (5, 1), (6, 1)])
+    # Seconds count in full up to USUAL and then by a SHARE, or a sentence would pass for one slow sign.
+    USUAL, SHARE = 0.9, 0.4
+    # Each sign costs so many seconds, and more by the climb of hands that only rise or fall.
+    COST, CLIMB, FREE_CLIMB = 0.18, 0.35, 0.3
+    POWER = 3
 
     def __init__(self, threshold: float) -> None:
-        self.threshold = self.floor = self.FLOOR * threshold
-        self.recent = []
+        self.threshold = threshold
 
     def span(self, span: Span, sign: int, chance: float) -> float:
-        inner = [c for s, c in self.recent if s.follows >= span.follows and s.frames.stop <= span.frames.stop]
-        own = sum(p for c in inner for k, p in c if k == sign) / len(inner)
-        rival = sum(max([p for k, p in c if k != sign], default=0) ** 4 for c in inner) / len(inner)
-        chance = chance * (1 - self.INNER) + self.INNER * own
-        weight = min(span.active, self.CAP + self.SLOPE * (span.active - self.CAP))
-        return weight * (chance**self.POWER - self.floor**self.POWER - self.RIVAL * rival)
+        seconds = span.active - self.CLIMB * max(span.climb - self.FREE_CLIMB, 0)
+        seconds = min(seconds, self.USUAL + self.SHARE * (seconds - self.USUAL))
+        return (seconds - self.COST) * chance**self.POWER
 
     def step(self, before: int, sign: int) -> float:
-        return 0.0 if sign == PAUSE else -self.PENALTY
+        return 0.0
 
 
 class SentenceScores:
     """For a model that learnt cuts of sentences, which also show how signs follow and how long they last."""
 
-    threshold = 0.0
-    floor, GAP, ORDER, DURATION, PENALTY, BETA = 0.01, 2.0, 1.0, 1.0, 1.0, 1.0
+    # A gap scores as a sign whose log-probability is -GAP. The others weigh the terms, and COST is a sign's.
+    GAP, ORDER, DURATION, COST = 1.5, 0.5, 1.0, 1.0
 
-    def __init__(self, sequences: Sequences) -> None:
-        self._sequences, self.grid = sequences, sequences.grid
+    def __init__(self, threshold: float, sequences: Sequences) -> None:
+        self.threshold, self._sequences, self.grid = threshold, sequences, sequences.grid
 
     def span(self, span: Span, sign: int, chance: float) -> float:
-        length = span.active / self._sequences.usual
-        return (
-            length**self.BETA * math.log(chance)
-            + length * self.GAP
-            + self.DURATION * self._sequences.lasting(sign, span.active)
-        )
+        fit = span.active / self._sequences.usual * (math.log(chance) + self.GAP)
+        return fit + self.DURATION * self._sequences.lasting(sign, span.active) - self.COST
 
     def step(self, before: int, sign: int) -> float:
-        return self.ORDER * self._sequences.after(before, sign) - self.PENALTY * (sign != PAUSE)
+        return self.ORDER * self._sequences.after(before, sign)
 
 
 def scores_for(model: Recognizer, threshold: float | None = None) -> IsolatedScores | SentenceScores:
+    """No sign is less confident than `threshold`, which by default is the model's own."""
+    if threshold is not None:
+        require_range("`threshold`", threshold, 0, 1)
     if sequences := model.statistics.get("sequences"):
-        return SentenceScores(Sequences(sequences, model.labels))
-    return IsolatedScores(model.threshold)
+        # Its neighbours may speak for a sign that would be unsure alone.
+        return SentenceScores(0.01 if threshold is None else threshold, Sequences(sequences, model.labels))
+    own = model.threshold or 1.5 / len(model.labels)  # uncalibrated: clearly above chance
+    return IsolatedScores(own if threshold is None else threshold)
 
 
 class Decoder:
@@ -111,23 +113,19 @@ class Decoder:
 
     def _extended(self, span: Span, candidates: Candidates) -> Iterator[_Path]:
         for sign, chance in candidates:
-            if not chance >= self._scores.floor:
+            if not (chance >= self._scores.threshold and chance > 0):
                 continue
             gain, found = self._scores.span(span, sign, chance), Found(sign, span.start, span.end, chance)
             for before, (score, signs) in self._paths.get(span.follows, {}).items():
+                score += gain + self._scores.step(before, sign)
                 if before == sign and span.start - signs[-1].end < _SAME_SIGN:
                     longer = Found(sign, signs[-1].start, span.end, max(chance, signs[-1].confidence))
-                    yield _Path(
-                        score + gain + self._scores.step(PAUSE, sign) * self.MERGE, (*signs[:-1], longer)
-                    )
+                    yield _Path(score, (*signs[:-1], longer))
                 else:
-                    yield _Path(score + gain + self._scores.step(before, sign), (*signs, found))
-
-    MERGE = 1.0
+                    yield _Path(score, (*signs, found))
 
     def add(self, boundary: Boundary, candidates: Iterable[Candidates]) -> list[Found]:
         """Take the next boundary, with the candidates of each of its spans. Gives the signs now settled."""
-        self._scores.recent = [*getattr(self._scores, "recent", [])[-100:], *zip(boundary.spans, candidates)]
         paths = dict(self._paths[boundary.number - 1])
         for span, own in zip(boundary.spans, candidates, strict=True):
             for path in self._extended(span, own):
@@ -151,7 +149,7 @@ class Decoder:
         return path
 
     def _settle(self, signs: Iterable[Found]) -> list[Found]:
-        """The best path may change after a sign was given, so what repeats or mostly overlaps it is dropped."""
+        """The best path may change after a sign is given. What repeats or mostly overlaps it is dropped."""
         settled = []
         for found in signs:
             if found.sign == self._said.sign and found.start - self._said.end < _SAME_SIGN:

@@ -3,6 +3,7 @@
 The head is an ONNX graph, so that a taught file gives the same answers in any runtime.
 """
 
+import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -21,13 +22,15 @@ PREFIX = "gallery/"
 OWN_PROBABILITIES = f"{PREFIX}own_probabilities"
 # Logits are SCALE times the similarity. "None of these" counts as one more of each sign, at UNKNOWN.
 SCALE, UNKNOWN = 11.5, 0.13
+# With no reference, the embedding's spread is not known, and unrelated clips may be this much more alike.
+UNCHECKED = 0.15
 # The best of many examples is nearer by luck, which takes this much off a sign that has very many.
-LUCK = 0.08
+LUCK = 0.1
 # Taught signs win over the model's own from this similarity, plus so much for each unit of its log-odds.
 LEAST_BAR, HIGHEST_BAR, EVIDENCE, STEEPNESS = 0.25, 0.8, 0.12, 15.0
 # The share of the reference's right answers that taught signs may take, and a margin for its small size.
 MOST_TAKEN, MARGIN = 0.004, 0.05
-_MOST_DIRECTIONS = 256
+_MOST_DIRECTIONS = _MOST_NEIGHBOURS = 256
 _CERTAIN = 1 - 1e-4
 
 
@@ -92,6 +95,15 @@ def whitening(others: np.ndarray, deviations: np.ndarray, freedom: int) -> tuple
     return directions[:_MOST_DIRECTIONS].T * gains, directions[:_MOST_DIRECTIONS]
 
 
+def _forms(examples: np.ndarray) -> np.ndarray:
+    """Each of `[signs, examples, width]`, drawn towards those of its sign that are like it, as rows.
+
+    That averages out a signer's habits, and keeps the sign's different forms apart.
+    """
+    others = examples[:, :: math.ceil(examples.shape[1] / _MOST_NEIGHBOURS)]
+    return unit(np.maximum(examples @ others.mT, 0) @ others).reshape(-1, examples.shape[2])
+
+
 class _Graph:
     def __init__(self) -> None:
         self.nodes: list[onnx.NodeProto] = []
@@ -130,15 +142,14 @@ def _taught(graph: _Graph, gallery: Gallery, reference: Reference) -> tuple[str,
     down, up = whitening(reference.embeddings - centre, vectors - means[signs], len(signs) - len(names))
     vectors = unit((vectors - centre) + (vectors - centre) @ down @ up)
     means = unit(_sums(vectors, signs))
-    # Half an example and half its sign's mean: a rare form is found, and an odd example does little harm.
-    forms = ((vectors + means[signs]) / 2).astype(np.float16)
 
     query = graph("Sub", graph("LpNormalization", "embedding"), centre)
     query = graph("LpNormalization", graph("Add", query, graph("MatMul", graph("MatMul", query, down), up)))
     # This opset has no maximum by segments, so signs with equally many examples go together.
     by_sign, blocks = np.argsort(signs, kind="stable"), []
     for count in np.unique(counts):
-        rows = graph("Cast", forms[by_sign[counts[signs[by_sign]] == count]].T, to=onnx.TensorProto.FLOAT)
+        examples = vectors[by_sign[counts[signs[by_sign]] == count]].reshape(-1, count, vectors.shape[1])
+        rows = graph("Cast", _forms(examples).T.astype(np.float16), to=onnx.TensorProto.FLOAT)
         each = graph("Reshape", graph("MatMul", query, rows), np.array([0, -1, count], np.int64))
         blocks.append(graph("ReduceMax", each, axes=[2], keepdims=0))
     order = np.argsort(counts, kind="stable")
@@ -147,6 +158,7 @@ def _taught(graph: _Graph, gallery: Gallery, reference: Reference) -> tuple[str,
     # Where the taught signs all resemble one another, so does any other sign of that source.
     alike = (np.square(means.sum(0)).sum() - len(means)) / max(len(means) * (len(means) - 1), 1)
     unknown = UNKNOWN + max(float(alike), 0) / 2 + np.log(len(names)) / SCALE
+    unknown += 0 if len(reference.embeddings) else UNCHECKED
     one_more = np.array([0, 0, 0, 1], np.int64)
     chances = graph("Softmax", graph("Mul", graph("Pad", similarity, one_more, unknown), SCALE))
     columns = {name: column for column, name in enumerate(names[order].tolist())}
@@ -162,7 +174,7 @@ def _bar(scorer: onnx.ModelProto, reference: Reference) -> float:
     """The lowest bar at which the model's own signs keep their right answers."""
     vectors, confidence, right = (values[reference.right >= 0] for values in reference)
     if not len(right):
-        return (LEAST_BAR + HIGHEST_BAR) / 2
+        return (LEAST_BAR + HIGHEST_BAR) / 2 + MARGIN
     chances, nearest = open_session(scorer.SerializeToString()).run(None, {"embedding": vectors})
     confidence = confidence.clip(max=_CERTAIN)
     lead = chances.max(1) - chances[np.arange(len(right)), right]

@@ -9,11 +9,11 @@ import numpy as np
 
 from slrzoo.errors import UserError, blaming
 from slrzoo.io.clip import Clip
-from slrzoo.runtime.decoder import Sign
+from slrzoo.runtime.decoder import Sign, scores_for
 from slrzoo.runtime.recognizer import Recognizer
-from slrzoo.runtime.recordings import check_rate, landmark_stream, tracked_clip
+from slrzoo.runtime.recordings import landmark_stream, tracked_clip
 from slrzoo.runtime.scanner import require_landmark_model
-from slrzoo.runtime.transcription import Transcriber, least_confidence
+from slrzoo.runtime.transcription import Transcriber
 
 if TYPE_CHECKING:
     from slrzoo.extract.batched.stream import LandmarkStream
@@ -34,15 +34,24 @@ class Seen(NamedTuple):
 class Live:
     """Feed it frames or landmarks in order of time, and call `finish` at the end.
 
-    Movement whose confidence is under `threshold` gives no sign. By default that follows from the model's own.
+    Movement whose confidence is under `threshold` gives no sign. By default that is the model's own.
     """
 
     def __init__(self, model: Recognizer, threshold: float | None = None) -> None:
         require_landmark_model(model)
-        self.model, self.threshold = model, least_confidence(model, threshold)
+        scores_for(model, threshold)
+        self.model, self._threshold = model, threshold
         self._transcriber: Transcriber | None = None
         self._signs: deque[Sign] = deque()
         self._seconds = -np.inf
+
+    @property
+    def threshold(self) -> float:
+        return scores_for(self.model, self._threshold).threshold
+
+    @threshold.setter
+    def threshold(self, threshold: float | None) -> None:
+        self._threshold = threshold
 
     @property
     def signing(self) -> bool:
@@ -84,7 +93,6 @@ class Live:
 
     def read(self, clip: Clip) -> Iterator[Sign | None]:
         """As `add_landmarks` on each frame of a landmark file."""
-        check_rate(clip)
         for number, seconds in enumerate(clip.seconds):
             yield self._add(clip.frames(np.array([number]), np.array([seconds])))
 

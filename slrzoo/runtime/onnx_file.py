@@ -9,6 +9,7 @@ import numpy as np
 from slrzoo.errors import UserError, check_format
 from slrzoo.layouts import Layout
 from slrzoo.runtime.recognizer import Recognizer
+from slrzoo.runtime.rest import Rest
 
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # read when the library loads
 import onnxruntime
@@ -51,6 +52,7 @@ class OnnxRecognizer(Recognizer):
         self.name, self.fitted_on = str(path), metadata.get("fitted_on", "")
         self.licence = json.loads(metadata.get("licence", "[]"))
         self.statistics = json.loads(metadata.get("statistics", "{}"))
+        self.rest = Rest.from_dict(self.layout, json.loads(metadata.get("rest", "null")))
         self._outputs = [output.name for output in self.session.get_outputs()]
 
     def outputs(self, **inputs: np.ndarray) -> dict[str, np.ndarray]:

@@ -19,8 +19,12 @@ from slrzoo.io.files import atomic, replacing, require_suffix
 from slrzoo.io.numpy_files import clip_from_array
 from slrzoo.layouts import Layout
 from slrzoo.runtime.answers import NO_HAND, SEVERAL_SIGNERS, UNCALIBRATED, Prediction, is_sure
+from slrzoo.runtime.rest import AT_REST, Rest
 
 if TYPE_CHECKING:
+    from pandas import DataFrame
+
+    from slrzoo.datasets import Corpus
     from slrzoo.runtime.decoder import Sign
     from slrzoo.runtime.onnx_file import OnnxRecognizer
     from slrzoo.runtime.recordings import RecordingLike
@@ -35,7 +39,7 @@ _BATCH_FRAMES = 1024
 class Reading(NamedTuple):
     """A clip in the model's layout, and the same as a batch of one."""
 
-    name: str
+    source: Source | None
     clip: Clip
     inputs: Inputs
 
@@ -85,6 +89,7 @@ class Recognizer(ABC):
         self.labels, self.layout, self.inputs = list(labels), layout, tuple(inputs)
         self.recipes, self.threshold = dict(recipes), threshold
         self.streams, self.engine = streams_among(inputs), DEFAULT_ENGINE
+        self.rest = Rest(layout)
         # The terms of the model's data, and of any model that it began as.
         self.licence: list[str] = []
         # The clips that it has seen, as the JSON of a `Lineage`.
@@ -125,17 +130,17 @@ class Recognizer(ABC):
 
     def teach(
         self,
-        examples: Mapping[str, Iterable[ClipLike]],
+        examples: "Mapping[str, Iterable[ClipLike]] | str | Path | DataFrame | Corpus",
         forget: bool = False,
         aspect: Aspect = None,
         skip_bad: bool = False,
     ) -> "Recognizer":
         """A new recogniser that also knows these signs, from one or more clips of each, with no training.
 
-        `forget` drops the signs that this one knows. With `skip_bad`, a clip that cannot be used is named
-        in the log and left out; otherwise it raises `ClipError`.
+        `examples` maps each label to its clips, or is a dataset. `forget` drops the signs known so far.
+        With `skip_bad`, a clip that cannot be used is logged and left out; otherwise it raises `ClipError`.
         """
-        from slrzoo.runtime.taught import teach
+        from slrzoo.runtime.teaching import teach
 
         return teach(self, examples, forget, aspect, skip_bad)
 
@@ -213,8 +218,7 @@ class Recognizer(ABC):
         files = clips_with_streams(reader, list(filter(None, sources)), streams)
         for clip, source in zip(clips, sources, strict=True):
             found = next(files) if source else self._from_array(clip, reader)
-            name = str(source.path) if source else "The array"
-            yield found if isinstance(found, ClipError) else Reading(name, found[0], self._inputs(*found))
+            yield found if isinstance(found, ClipError) else Reading(source, found[0], self._inputs(*found))
 
     def _from_array(
         self, array: ClipLike, reader: LandmarkReader
@@ -223,7 +227,7 @@ class Recognizer(ABC):
             with blaming("The array"):
                 if self.streams:
                     raise UserError(f"the model reads {some(self.streams)}, which need a video")
-                clip = array if isinstance(array, Clip) else clip_from_array(np.asarray(array))
+                clip = array if isinstance(array, Clip) else clip_from_array(np.asarray(array), self.layout)
                 return reader.conform(clip), {}
         except ClipError as error:
             return error
@@ -242,8 +246,10 @@ class Recognizer(ABC):
     def needs_hands(self) -> bool:
         """Whether the model goes by the hands' landmarks, and so has nothing to say of a clip with none."""
         hands = self.layout.indices(sum(self.layout.hands, ()))
-        if self.streams or not hands:
-            return bool(hands) and "landmarks" in self.inputs
+        if not (hands and self.rest.needs_hands and "landmarks" in self.inputs):
+            return False
+        if self.streams:
+            return True
         # Asking the network serves any model. The made-up hands are still and alike, so neither leads.
         points = np.random.default_rng(0).random((3, 1, len(self.layout), 3), np.float32)
         clips = points[:1].repeat(2, 0)
@@ -255,6 +261,11 @@ class Recognizer(ABC):
         hands = self.layout.indices(sum(self.layout.hands, ()))
         return bool(np.isnan(clip.landmarks[:, hands, 0]).all()) and self.needs_hands
 
+    def why_no_sign(self, landmarks: np.ndarray, label: str) -> str:
+        """Why these frames show rest and not the sign `label`. Empty if they may be it."""
+        reason = self.rest.why_no_sign(landmarks, label)
+        return reason if reason == AT_REST or self.needs_hands or self.streams else ""
+
     def _answer(self, reading: Reading, row: np.ndarray, top: int) -> Prediction:
         if self.lacks_hands(reading.clip):
             return Prediction(None, 0.0, [], False).because(NO_HAND)
@@ -262,4 +273,6 @@ class Recognizer(ABC):
         answer = Prediction(*ranked[0], ranked, bool(is_sure(ranked[0][1], self.threshold)))
         if reading.clip.several_signers:
             return answer.because(SEVERAL_SIGNERS)
+        if resting := self.why_no_sign(reading.clip.landmarks, ranked[0][0]):
+            return answer.because(resting)
         return answer if self.threshold else answer.because(UNCALIBRATED)

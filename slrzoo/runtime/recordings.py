@@ -23,8 +23,6 @@ if TYPE_CHECKING:
 RecordingLike = str | Path | np.ndarray | Clip
 # Frames at rest cost least for the hands and as much for the body, so a long lead evens the cores' load.
 FILE_LEAD = 24
-# No camera that films signing is faster, so a file that says so has the wrong rate.
-HIGHEST_RATE = 300
 _PIECE_FRAMES, _MAX_SIDE = 512, 1280
 
 
@@ -41,14 +39,6 @@ def tracked_clip(seconds: list[float], points: list[np.ndarray], pixels: np.ndar
     """From the `[543, 4]` that a stream gives for each frame."""
     values = np.stack(points)
     return Clip(values[..., :3], HOLISTIC, np.array(seconds), values[..., 3], pixels.shape[1::-1])
-
-
-def check_rate(clip: Clip) -> None:
-    if (rate := 1 / clip.frame_seconds) > HIGHEST_RATE:
-        raise UserError(
-            f"it states a rate of {rate:,.0f} frames a second, at which no sign lasts long enough; "
-            "save it with its true rate"
-        )
 
 
 class Recording:
@@ -73,25 +63,23 @@ class Recording:
                 more = [(time, own) for time, _, own in islice(tracked, 63)]
                 yield tracked_clip(*map(list, zip((seconds, points), *more, strict=True)), pixels)
 
-    def _array(self, array: np.ndarray) -> Iterator[Clip]:
-        for first in range(0, max(len(array), 1), _PIECE_FRAMES):
-            clip = clip_from_array(array[first : first + _PIECE_FRAMES])
-            yield replace(clip, times=(first + np.arange(len(clip.landmarks))) / NOMINAL_RATE)
+    def _in_memory(self, whole: np.ndarray | Clip) -> Iterator[Clip]:
+        count = len(whole.landmarks if isinstance(whole, Clip) else whole)
+        for frames in np.split(np.arange(count), range(_PIECE_FRAMES, count, _PIECE_FRAMES)):
+            if isinstance(whole, Clip):
+                yield whole.frames(frames, whole.seconds[frames])
+            else:
+                yield replace(
+                    clip_from_array(np.asarray(whole)[frames], self._model.layout),
+                    times=frames / NOMINAL_RATE,
+                )
 
     def _pieces(self) -> Iterator[Clip]:
         if isinstance(source := self._source, str | Path):
-            if is_video(source):
-                return self._video(Path(source))
-            corrected = self._reader.pieces(source)
-        elif isinstance(source, Clip):
-            corrected = iter([self._reader.conform(source)])
-        else:
-            return self._array(np.asarray(source))
-        # A frame size keeps the aspect from being corrected twice.
-        return (replace(clip, frame_size=clip.frame_size or (1, 1)) for clip in corrected)
+            return self._video(Path(source)) if is_video(source) else self._reader.pieces(source)
+        return self._in_memory(source)
 
     def __iter__(self) -> Iterator[Clip]:
         with blaming(self._source if isinstance(self._source, str | Path) else "The array"):
             for piece in self._pieces():
-                check_rate(piece)
                 yield piece.in_layout(self._model.layout)

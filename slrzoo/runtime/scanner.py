@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 from functools import partial
 from itertools import pairwise
 from typing import Any
@@ -38,7 +39,7 @@ class Scanner:
         self._waiting: list[Clip] = []
         # Frames that were dropped from the start, and frames that are in closed cells.
         self._dropped = self._closed = 0
-        self._uncorrected = False
+        self._uncorrected: Clip | None = None
 
     def _cell(self, seconds: Any) -> Any:
         return (seconds + 1e-3) // self.spans.grid.step
@@ -57,7 +58,7 @@ class Scanner:
         """Each boundary that the clip passes, with what `judge` makes of its spans. None ends the stream."""
         if clip is not None:
             self._waiting.append(clip)
-            self._uncorrected = not clip.frame_size and self._reader.aspect is not None
+            self._uncorrected = None if clip.frame_size or self._reader.aspect is None else clip
             if self._held and self._cell(clip.seconds[-1]) == self._cell(self._held["times"][-1]):
                 return
         if self._waiting:
@@ -95,9 +96,8 @@ class Scanner:
     def _judged(self, spans: list[Span]) -> list[Any]:
         held = self._held
         if spans and self._uncorrected:  # one frame cannot tell its aspect, and some seconds can
-            held = held | {
-                "landmarks": self._reader.conform(Clip(held["landmarks"], self.model.layout)).landmarks
-            }
+            whole = replace(self._uncorrected, landmarks=held["landmarks"], times=None, visibility=None)
+            held = held | {"landmarks": self._reader.conform(whole).landmarks}
         run = partial(self._run, held)
         # Spans of like length go together, which spares padding.
         order = np.argsort([span.frames.stop - span.frames.start for span in spans], kind="stable")

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from slrzoo.runtime.spans import Grid
+from slrzoo.runtime.spans import STILL_PAUSE, Grid
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -62,7 +62,9 @@ class Sequences:
     def grid(self) -> Grid:
         step = max(self.usual / _CELLS_A_SIGN, _SHORTEST_STEP)
         cells = np.geomspace(max(self.shortest / step, 1), max(self.longest / step, 2), _MOST_WINDOWS)
-        return Grid(step, [(length, 1 + (length > 7)) for length in sorted(set(map(round, cells)))])
+        return Grid(
+            step, [(length, 1 + (length > 7)) for length in sorted(set(map(round, cells)))], STILL_PAUSE
+        )
 
     def after(self, before: int, sign: int) -> float:
         """The log of how much likelier `sign` is after `before` than anywhere."""

@@ -10,8 +10,6 @@ from slrzoo.layouts import Layout
 
 # A hand whose top is so far below the shoulders is down, and a tracked point jitters by less than STILL.
 DOWN, STILL = 1.2, 0.06
-# A raised hand counts as signing for so long after it last moved.
-HOLD = 0.3
 # Signing pauses once the hands have been down, or still, for so long.
 DOWN_PAUSE, STILL_PAUSE = 0.28, 0.8
 # All the signing since a pause is a span too, up to LONGEST, with so much of the time before it.
@@ -20,20 +18,28 @@ _HANDS_A_SHOULDER_WIDTH = 2.5
 
 
 class Grid(NamedTuple):
-    """Time is cut into cells of `step` seconds. A window is so many cells long, and ends at every nth."""
+    """Time is cut into cells of `step` seconds. A window is so many cells long, and ends at every nth.
+
+    A raised hand counts as signing for `hold` seconds after it last moved.
+    """
 
     step: float
     windows: Sequence[tuple[int, int]]
+    hold: float = 0.2
 
 
 class Span(NamedTuple):
-    """Its frames, the boundary that it `follows`, when its hands move, and for how long they are `active`."""
+    """Its frames, the boundary that it `follows`, when its hands move, and for how long they are `active`.
+
+    `climb` is how far the highest hand ends above or below where it began.
+    """
 
     frames: slice
     follows: int
     start: float
     end: float
     active: float
+    climb: float
 
 
 class Boundary(NamedTuple):
@@ -51,6 +57,7 @@ class _Cell(NamedTuple):
     start: float
     end: float
     active: float
+    height: float
 
 
 def _farthest(points: np.ndarray, others: np.ndarray) -> np.ndarray:
@@ -80,21 +87,23 @@ class Hands:
             fingered = bool(self._layout.fingered_hands)
             points = (frame[self._hands] if fingered else frame[None])[..., self._across]
             size = np.fmax.reduce(_farthest(points, points[:, :1]))
-            self._unit = np.fmax(size * (_HANDS_A_SHOULDER_WIDTH if fingered else 1) or 1, self._unit)
+            self._unit = np.fmax(size * (_HANDS_A_SHOULDER_WIDTH if fingered else 0.5) or 1, self._unit)
 
-    def follow(self, frames: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """For each of a cell's frames, whether a hand is up, and whether one that is up has moved."""
+    def follow(self, frames: np.ndarray) -> tuple[np.ndarray, np.ndarray, float]:
+        """In which of a cell's frames a hand is up, in which it has moved too, and how high it is."""
         self._place(frames[0])
         axes, signs = self._layout.front_view
         hands = (frames[:, self._hands][..., axes] - np.nan_to_num(self._centre)) * signs
-        up = np.fmax.reduce(hands[..., 1], 2) > (-np.inf if np.isnan(self._centre[0]) else -DOWN * self._unit)
-        # A hand keeps its anchor while it is lost, so one that flickers in its place has not moved.
+        tops = np.fmax.reduce(hands[..., 1], 2)
+        up = tops > (-np.inf if np.isnan(self._centre[0]) else -DOWN * self._unit)
         if self._first:  # nothing has moved in a stream's first frame
             self._anchors, self._first = hands[0].copy(), False
+        # A hand keeps its anchor while it is lost, so one that flickers in its place has not moved.
         moved = up & ~(_farthest(hands, self._anchors) < STILL * self._unit)
         for hand in np.flatnonzero(moved.any(0)):
             self._anchors[hand] = hands[np.flatnonzero(moved[:, hand])[-1], hand]
-        return up.any(1), moved.any(1)
+        height = np.fmax(np.fmax.reduce(tops[len(tops) // 2]) / self._unit, -DOWN)
+        return up.any(1), moved.any(1), float(height)
 
 
 class Spans:
@@ -122,7 +131,14 @@ class Spans:
         busy = [cell for cell in cells if cell.active]
         end = max(min(busy[-1].end, self._moved), busy[0].end)
         active = sum(cell.active for cell in busy)
-        return Span(slice(first, self._frames), cells[0].number - 1, busy[0].start, end, active)
+        return Span(
+            slice(first, self._frames),
+            cells[0].number - 1,
+            busy[0].start,
+            end,
+            active,
+            abs(busy[-1].height - busy[0].height),
+        )
 
     def _since_onsets(self, onsets: Sequence[int]) -> Iterator[Span]:
         for onset in onsets:
@@ -131,14 +147,17 @@ class Spans:
 
     def add(self, frames: np.ndarray, times: Sequence[float], last: bool = False) -> Boundary:
         """Take one cell's `[frames, points, 3]`, which may be the `last` of the stream."""
-        before = self._cells[-1] if self._cells else _Cell(-1, 0, 0, 0, 0)
+        before = self._cells[-1] if self._cells else _Cell(-1, 0, 0, 0, 0, 0)
         number, busy = before.number + 1, []
-        for seconds, up, moved in zip(times, *self._hands.follow(frames), strict=True):
+        *followed, height = self._hands.follow(frames)
+        for seconds, up, moved in zip(times, *followed, strict=True):
             self._raised, self._moved = seconds if up else self._raised, seconds if moved else self._moved
-            if up and seconds - self._moved < HOLD:
+            if up and seconds - self._moved < self.grid.hold:
                 busy.append(seconds)
         active = self.grid.step * len(busy) / len(times)
-        self._cells.append(_Cell(number, self._frames, *(busy[0], busy[-1]) if busy else (0, 0), active))
+        self._cells.append(
+            _Cell(number, self._frames, *(busy[0], busy[-1]) if busy else (0, 0), active, height)
+        )
         self._frames += len(times)
         spans = []
         if active:

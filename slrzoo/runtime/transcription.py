@@ -15,18 +15,11 @@ from slrzoo.runtime.recognizer import ClipLike, Recognizer
 from slrzoo.runtime.recordings import Recording, RecordingLike
 from slrzoo.runtime.reference import unit
 from slrzoo.runtime.scanner import Scanner
+from slrzoo.runtime.spans import LEAD
 
 # In a recording, what follows a sign by up to so many seconds may still change it.
 _LAG = 3.0
 log = logging.getLogger(__name__)
-
-
-def least_confidence(model: Recognizer, threshold: float | None) -> float:
-    """The `threshold` if one is given, or else the decoder's own for this model."""
-    if threshold is None:
-        return scores_for(model).threshold
-    require_range("`threshold`", threshold, 0, 1)
-    return threshold
 
 
 class Transcriber:
@@ -35,24 +28,25 @@ class Transcriber:
     def __init__(
         self,
         model: Recognizer,
-        threshold: float,
+        threshold: float | None,
         lag: float,
         several_signers: Callable[[float, float], bool],
         aspect: Aspect = None,
     ) -> None:
         scores = scores_for(model, threshold)
         self.scanner, self._decoder = Scanner(model, scores.grid, likeliest, aspect), Decoder(scores, lag)
-        self._model, self._threshold, self._several_signers = model, threshold, several_signers
+        self._model, self._several_signers = model, several_signers
 
     def add(self, clip: Clip | None) -> Iterator[Sign]:
         for boundary, candidates in self.scanner.add(clip):
             for sign, start, end, confidence in self._decoder.add(boundary, candidates):
-                if confidence < self._threshold:
+                label, frames = self._model.labels[sign], self.scanner.between(start - LEAD, end + LEAD)
+                if len(frames) and self._model.why_no_sign(frames, label):
                     continue
                 if self._several_signers(start, end):
                     log.warning("Several people sign from %.1f s to %.1f s, so no sign is given.", start, end)
                 else:
-                    yield Sign(self._model.labels[sign], start, end, confidence)
+                    yield Sign(label, start, end, confidence)
 
 
 def _pieces(recording: Recording) -> Iterator[Clip | None]:
@@ -68,7 +62,6 @@ def signs_in(
 ) -> Iterator[Sign]:
     """As `Recognizer.transcribe`, but each sign as soon as it is known."""
     recording = Recording(model, source, aspect)
-    threshold = least_confidence(model, threshold)
     transcriber = Transcriber(model, threshold, _LAG, recording.several_signers, aspect)
     for piece in _pieces(recording):
         yield from transcriber.add(piece)

@@ -10,6 +10,7 @@ from slrzoo.errors import UserError, some
 from slrzoo.evaluation.predictions import Predictions
 from slrzoo.evaluation.scoring import HeldOut, other_clips, own_clips, predict_clips
 from slrzoo.evaluation.summary import summarise
+from slrzoo.evaluation.word_errors import score_recordings
 from slrzoo.extract.reads import Reads
 from slrzoo.loading import PRETRAINED, load
 from slrzoo.models import SignModel, TorchRecognizer
@@ -73,4 +74,8 @@ def score_model(path: Path, split: str, section: Config | None = None) -> tuple[
     model, reads, dataset, (clips, facts, signers) = examine(path, split, section)
     predictions = predict_clips(model, reads, dataset, clips)
     facts = {**facts, "synthetic": dataset.synthetic, "skipped": len(dataset.skipped)}
-    return facts | {split: summarise(predictions, signers, model.threshold)}, predictions
+    scores, cuts = summarise(predictions, signers, model.threshold), dataset.clips
+    sources = [dataset.corpus.sources[row] for row in cuts.index]
+    if whole := score_recordings(model, cuts, sources, cuts.index.isin(clips.index), dataset.corpus.aspect):
+        scores["recordings"] = whole
+    return facts | {split: scores}, predictions

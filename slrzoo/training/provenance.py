@@ -15,6 +15,7 @@ from slrzoo.evaluation.scoring import placements, run_on_clips
 from slrzoo.models import SignModel, TorchRecognizer
 from slrzoo.runtime import Calibration
 from slrzoo.runtime.reference import teaching_reference
+from slrzoo.runtime.sequences import sequence_statistics
 
 
 def provenance(section: Mapping[str, Any] | None, dataset: SignDataset, licence: list[str]) -> dict[str, Any]:
@@ -36,6 +37,7 @@ def provenance(section: Mapping[str, Any] | None, dataset: SignDataset, licence:
         "lineage": (own + dataset.inherited).to_dict(),
         "held_out": {name: torch.tensor(placements(dataset.clips_in(name))) for name in ("val", "test")},
         "licence": licence,
+        "statistics": {"sequences": sequence_statistics(train)},
     }
 
 
