@@ -37,7 +37,9 @@ def now() -> float:
 class AugmentedClips(Dataset):
     def __init__(self, data, model) -> None:
         clips, points = data.clips_in("train"), np.array(data.layout.indices(model.points.points))
-        self.clips = [torch.from_numpy(data.store.gather(np.array([row]), points)) for row in clips.index]
+        self.clips = [
+            torch.from_numpy(data.dataset.store.gather(np.array([row]), points)) for row in clips.index
+        ]
         self.targets, self.pipeline = [model.labels.index(label) for label in clips["label"]], model.pipeline
 
     def __len__(self) -> int:
@@ -49,11 +51,8 @@ class AugmentedClips(Dataset):
 
 
 def yardstick(config, data, steps: int, workers: int) -> float:
-    model = build_model(config["model"], data)
-    dataset, net = (
-        AugmentedClips(data, model),
-        deepcopy(torch.nn.Sequential(model.net, model.classifier)).to(DEVICE),
-    )
+    model = build_model(config["model"], data.dataset)
+    dataset, net = AugmentedClips(data, model), deepcopy(model).to(DEVICE)
     # Workers run ahead during the warm-up, so it must outlast what they have queued.
     warm_up = WARM_UP + 2 * workers
     sampler = RandomSampler(dataset, num_samples=(steps + 2 * warm_up) * data.batch_size)
@@ -65,9 +64,9 @@ def yardstick(config, data, steps: int, workers: int) -> float:
         if step == warm_up:
             began = now()
         optimiser.zero_grad()
-        torch.nn.functional.cross_entropy(
-            net(features.to(DEVICE)), target.to(DEVICE), label_smoothing=0.1
-        ).backward()
+        encoded = net.net(features.to(DEVICE))
+        logits = net.classify(encoded.mean(1) if encoded.ndim == 3 else encoded)
+        torch.nn.functional.cross_entropy(logits, target.to(DEVICE), label_smoothing=0.1).backward()
         optimiser.step()
     return steps / (now() - began)
 
@@ -87,7 +86,7 @@ def ours(config, data, steps: int) -> tuple[float, str]:
     with tempfile.TemporaryDirectory() as scratch, without_advice():
         trainer, stopwatch = build_trainer(config, RunRecorder(Path(scratch))), Stopwatch(steps)
         trainer.callbacks.insert(0, stopwatch)
-        trainer.fit(build_model(config["model"], data), datamodule=data)
+        trainer.fit(build_model(config["model"], data.dataset), datamodule=data)
     return stopwatch.rate, trainer.precision
 
 
