@@ -18,7 +18,7 @@ from slrzoo.io.tables import write_table
 FORMAT = 1
 METRICS = ("top1", "top5", "precision", "recall", "f1", "auc", "log_loss", "calibration_error")
 CALIBRATION_BINS = 10
-_COLUMNS = ("path", "label", "signer", "dataset")
+_COLUMNS = ("path", "label", "signer", "dataset", "start")
 
 
 @dataclass

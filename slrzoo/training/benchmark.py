@@ -124,7 +124,7 @@ def benchmark(
                 f"failed: {outcome}" if isinstance(outcome, str) else f"top-1 {outcome['test']['top1']:.3f}"
             )
             log.info("[%d/%d] %s: %s", len(outcomes), len(jobs), jobs[run].title, news)
-        return _report(folder, jobs, outcomes, tracking)
+        return _report(folder, jobs, outcomes, datasets, tracking)
 
 
 def _entry(
@@ -149,7 +149,11 @@ def _entry(
 
 
 def _report(
-    folder: Path, jobs: Mapping[_Run, RunJob], outcomes: Mapping[_Run, Any], tracking: Tracking | None
+    folder: Path,
+    jobs: Mapping[_Run, RunJob],
+    outcomes: Mapping[_Run, Any],
+    datasets: Mapping[str, SignDataset],
+    tracking: Tracking | None,
 ) -> BenchmarkResult:
     rows = []
     for run, outcome in outcomes.items():
@@ -177,7 +181,7 @@ def _report(
         ]
         if finished := [entry for entry in entries if entry]:
             boards.append(Leaderboard(protocol, finished))
-    write_benchmark_report(folder, boards, failures)
+    write_benchmark_report(folder, boards, failures, datasets)
     if boards:
         table = pd.concat([board.table for board in boards], ignore_index=True)
         write_frame(folder / "leaderboard.csv", table)

@@ -12,6 +12,7 @@ from pytorch_lightning import seed_everything
 from pytorch_lightning.utilities.rank_zero import rank_zero_only
 
 from slrzoo.classical import Classical
+from slrzoo.classical.embeddings import EmbeddedDataset
 from slrzoo.classical.fit_fold import fit_head
 from slrzoo.data import SignData
 from slrzoo.data.batches import ClipBatches
@@ -194,5 +195,8 @@ def _score(
         write_table(folder / "explanations.csv", ("table", "name", "share"), shares)
     if recorder.history:
         write_frame(folder / "history.csv", pd.DataFrame(recorder.history))
-    write_run_report(folder, result, recorder.history, predictions, dataset.skipped, explanations)
+    played = None if isinstance(dataset, EmbeddedDataset) else dataset
+    write_run_report(
+        folder, result, recorder.history, predictions, dataset.skipped, explanations, dataset=played
+    )
     return result, predictions
