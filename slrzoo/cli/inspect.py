@@ -7,11 +7,12 @@ from pathlib import Path
 from typing import Any
 
 from slrzoo.cli import options
+from slrzoo.cli.naming import OptionNames
 from slrzoo.errors import UserError, blaming
 from slrzoo.io.files import replacing, require_new, require_suffix
 
 
-def _dataset(args: Namespace, settings: list[str]) -> None:
+def _dataset(parser: ArgumentParser, args: Namespace, settings: list[str]) -> None:
     from slrzoo.evaluation.dataset_report import Findings
 
     require_suffix("--out", out := args.out or Path(f"{args.input.resolve().stem}-inspect.html"), ".html")
@@ -21,7 +22,11 @@ def _dataset(args: Namespace, settings: list[str]) -> None:
     if args.json:
         print(json.dumps({**findings.to_dict(), "page": str(out)}, ensure_ascii=False))
     else:
-        print(*findings.facts(), *(findings.problems() or ["No problems found."]), f"Page: {out}", sep="\n")
+        lines = [
+            *map(OptionNames(parser).rewrite, findings.facts()),
+            *(findings.problems() or ["No problems found."]),
+        ]
+        print(*lines, f"Page: {out}", sep="\n")
 
 
 def _clip(path: Path, settings: list[str], out: Path | None, stream: str) -> None:
@@ -83,4 +88,4 @@ def run(parser: ArgumentParser, argv: list[str]) -> None:
     elif args.stream != "landmarks":
         raise UserError(f"--stream draws one video, and {args.input} is a dataset.")
     else:
-        _dataset(args, settings)
+        _dataset(parser, args, settings)
