@@ -100,11 +100,11 @@ def _cause_of_death(error: BrokenProcessPool, output: str) -> str:
     return "; ".join(causes) or str(error.__cause__ or error).strip("\n'\"").splitlines()[-1]
 
 
-class _Worker:
+class Worker:
     """One process with a pool to itself, so that its death names the job and spares the others."""
 
-    def __init__(self, number: int) -> None:
-        self.number = number
+    def __init__(self, number: int, idle_seconds: float | None = _IDLE_SECONDS) -> None:
+        self.number, self.idle_seconds = number, idle_seconds
         self.pool: Any = None
         self.output = Path(tempfile.mkdtemp(prefix="slrzoo-"), "stderr")
         weakref.finalize(self, shutil.rmtree, self.output.parent, ignore_errors=True)
@@ -120,7 +120,7 @@ class _Worker:
             output.write_bytes(b"")
             self.pool = self.pool or loky.ProcessPoolExecutor(
                 1,
-                timeout=_IDLE_SECONDS,
+                timeout=self.idle_seconds,
                 initializer=_prepare_worker,
                 initargs=(os.getpid(), self.number, output),
                 env={"LOKY_MAX_MEMORY_LEAK_SIZE": "1e18"},  # or loaded models would count as a leak
@@ -132,14 +132,20 @@ class _Worker:
                 death = WorkerDied(_cause_of_death(error, output.read_text(errors="replace")))
         return death
 
-    def kill(self) -> None:
+    def kill(self, wait: bool = False) -> None:
         if pool := self.pool:
             self.pool = None
-            pool.shutdown(wait=False, kill_workers=True)
+            pool.shutdown(wait=wait, kill_workers=True)
 
 
 # Workers outlive a call, so that predicting clip after clip starts one process and not one each.
-_idle: dict[tuple[int, str], _Worker] = {}
+_idle: dict[tuple[int, str], Worker] = {}
+_here = threading.Event()
+
+
+def start_no_workers() -> None:
+    """For a worker whose crash costs only its own job: `LocalExecutor` now runs jobs in this process."""
+    _here.set()
 
 
 @dataclass(frozen=True)
@@ -152,14 +158,18 @@ class LocalExecutor:
         return self.workers or cores()
 
     def map(self, function: Callable[[Any], Any], jobs: Sequence[Any]) -> Generator[Any, None, None]:
-        if not jobs:
+        if _here.is_set() or not jobs:
+            yield from map(function, jobs)
             return
         # A process keeps the environment that it started in, so it is reused only while that holds.
         setting = repr((Path.cwd(), sorted(os.environ.items())))
-        team = [_idle.pop((n, setting), None) or _Worker(n) for n in range(min(self.slots(), len(jobs)))]
+        team = [
+            _idle.pop((n, setting)) if (n, setting) in _idle else Worker(n)
+            for n in range(min(self.slots(), len(jobs)))
+        ]
         while _idle and next(iter(_idle))[1] != setting:
             _idle.pop(next(iter(_idle))).kill()
-        free: SimpleQueue[_Worker] = SimpleQueue()
+        free: SimpleQueue[Worker] = SimpleQueue()
         for worker in team:
             free.put(worker)
         stopped = threading.Event()

@@ -12,18 +12,19 @@ DATA holds `wlasl100_test_videos/` and `karsl6/`. Run `make wheels` first. The c
 """
 
 import argparse
+import csv
 import json
 import os
 import shutil
 import subprocess
 import sys
 import tempfile
+from http.client import HTTPConnection
 from itertools import product
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[1]
 UV = [sys.executable, "-m", "uv", "--quiet"]
-VIDEO, LABEL = "wlasl100_test_videos/videos/00625.mp4", "accident"
 RUNTIME_MB = 600
 PLATFORMS = (
     "x86_64-manylinux_2_28",
@@ -50,18 +51,43 @@ class Environment:
         subprocess.run([*UV, "venv", "--python", sys.executable, self.venv], check=True, cwd=folder)
         subprocess.run([*UV, "pip", "install", "--python", self.venv, *requirement], check=True, cwd=folder)
 
-    def slrzoo(self, *arguments: str | Path, status: int = 0) -> str:
+    def start(self, *arguments: str | Path) -> subprocess.Popen[str]:
         program = shutil.which("slrzoo", path=self.venv / ("Scripts" if os.name == "nt" else "bin"))
         settings = {k: v for k, v in os.environ.items() if not k.startswith(("SLRZOO_", "PYTHON"))}
         settings["SLRZOO_CACHE"] = str(self.folder / "cache")
-        done = subprocess.run(
-            [program, *arguments], cwd=self.folder, env=settings, capture_output=True, text=True
-        )
-        expect(done.returncode == status, f"slrzoo {arguments[0]} gave {done.returncode}:\n{done.stderr}")
-        return done.stderr if status else done.stdout
+        pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
+        return subprocess.Popen([program, *arguments], cwd=self.folder, env=settings, **pipes)
+
+    def slrzoo(self, *arguments: str | Path, status: int = 0) -> str:
+        out, err = (process := self.start(*arguments)).communicate()
+        expect(process.returncode == status, f"slrzoo {arguments[0]} gave {process.returncode}:\n{err}")
+        return err if status else out
+
+    def served_label(self, video: Path) -> str:
+        head = b'--=\r\nContent-Disposition: form-data; name="file"; filename="a.mp4"\r\n\r\n'
+        body, kind = head + video.read_bytes() + b"\r\n--=--", 'multipart/form-data; boundary="="'
+        with self.start("serve", "wlasl100", "--port=0", "--workers=1") as server:
+            try:
+                expect(address := server.stdout.readline(), "serve did not start.")
+                client = HTTPConnection(address.strip().removeprefix("http://"))
+                client.request("POST", "/predict", body, {"content-type": kind})
+                return json.load(client.getresponse())["label"]
+            finally:
+                server.terminate()
 
     def label(self, model: str, clip: Path) -> str:
         return json.loads(self.slrzoo("predict", model, clip, "--json"))["label"]
+
+    def recognised(self, data: Path) -> dict[Path, str]:
+        """Those of four WLASL test videos that the shipped model gets right, which must be most."""
+        with (folder := data / "wlasl100_test_videos").joinpath("manifest.csv").open() as manifest:
+            truth = {folder / row["path"]: row["label"] for row in list(csv.DictReader(manifest))[10::70]}
+        lines = self.slrzoo("predict", "wlasl100", *truth, "--json").splitlines()
+        labels = [json.loads(line)["label"] for line in lines]
+        print("Labels:", *labels)
+        right = {path: label for path, label in zip(truth, labels, strict=True) if label == truth[path]}
+        expect(len(right) >= 3, f"They should be {list(truth.values())}.")
+        return right
 
     def copy_signs(self, data: Path, clips: int) -> Path:
         """Two KArSL signs as `signs/<label>/<clip>.mp4`. Gives one of the clips."""
@@ -73,7 +99,8 @@ class Environment:
 
 
 def check_full(environment: Environment, data: Path) -> None:
-    expect(environment.label("wlasl100", data / VIDEO) == LABEL, f"The label is not {LABEL}.")
+    video, label = environment.recognised(data).popitem()
+    expect(environment.served_label(video) == label, "serve gives another label.")
     clip = environment.copy_signs(data, 5)
     environment.slrzoo("fit", "--data.root=signs", "--trainer.max_epochs=2", "--out=run")
     environment.slrzoo("export", "run", "--out=signs.onnx")
@@ -88,9 +115,14 @@ def check_runtime(environment: Environment, data: Path) -> None:
     subprocess.run([sys.executable, "-m", "compileall", "-qq", environment.venv])  # as pip does
     print(f"The runtime takes {bare:.0f} MB, and {megabytes():.0f} MB with bytecode.")
     expect(megabytes() <= RUNTIME_MB, f"That is over {RUNTIME_MB} MB.")
-    expect(environment.label("wlasl100", data / VIDEO) == LABEL, f"The label is not {LABEL}.")
-    seen = environment.slrzoo("live", "wlasl100", "--source", data / VIDEO, "--save=seen.mp4")
-    expect(LABEL in seen, f"live saw no {LABEL}: {seen}")
+    video, label = environment.recognised(data).popitem()
+    seen = environment.slrzoo("live", "wlasl100", "--source", video, "--save=seen.mp4")
+    expect(label in seen, f"live saw no {label}: {seen}")
+    expect(label in environment.slrzoo("transcribe", "wlasl100", video), f"transcribe found no {label}.")
+    expect(environment.served_label(video) == label, "serve gives another label.")
+    clip = environment.copy_signs(data, 1)
+    environment.slrzoo("teach", "wlasl100", "signs", "--out=taught.onnx")
+    expect(environment.label("taught.onnx", clip) == clip.parent.name, "The taught sign is not recognised.")
     expect("full package" in environment.slrzoo("fit", status=2), "fit does not say what to install.")
 
 

@@ -11,7 +11,7 @@ from slrzoo.extract.recipes import StreamRecipe
 from slrzoo.extract.streams import clips_with_streams, read_stream, stream_arrays
 from slrzoo.io.clip import Source
 from slrzoo.io.csv_files import write_csv
-from slrzoo.io.discovery import LANDMARK_SUFFIXES, VIDEO_SUFFIXES
+from slrzoo.io.discovery import IMAGE_SUFFIXES, LANDMARK_SUFFIXES, VIDEO_SUFFIXES
 from slrzoo.io.files import atomic, digest, file_hash, suffix, write_text
 from slrzoo.io.numpy_files import write_npz
 from slrzoo.io.progress import progress
@@ -29,7 +29,7 @@ def output_names(paths: Sequence[str], extension: str) -> list[str]:
         given = PurePosixPath(path)
         parts = [given.name] if given.is_absolute() or ".." in given.parts or ":" in path else given.parts
         stem = "/".join(parts)
-        if suffix(stem) in VIDEO_SUFFIXES + LANDMARK_SUFFIXES:
+        if suffix(stem) in VIDEO_SUFFIXES + LANDMARK_SUFFIXES + IMAGE_SUFFIXES:
             stem = stem.rpartition(".")[0]
         name = stem
         while name.lower() in taken:  # cuts of one video, or a.mp4 beside a.mov

@@ -17,6 +17,7 @@ import platformdirs
 from slrzoo.errors import StorageError, UserError
 
 _STORAGE = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EROFS)
+_private: list[Path] = []
 _CLUTTER = {"thumbs.db", "desktop.ini", "__macosx"}
 
 
@@ -84,7 +85,19 @@ def write_json(path: Path, content: Any) -> None:
     write_text(path, json.dumps(content, indent=2, ensure_ascii=False, allow_nan=False) + "\n")
 
 
+@contextmanager
+def private_cache(folder: Path) -> Iterator[None]:
+    """Within the block, what this whole process makes of clips is kept in `folder` and not in the cache."""
+    _private.append(folder)
+    try:
+        yield
+    finally:
+        _private.remove(folder)
+
+
 def cache_folder(name: str) -> Path:
+    if _private and name != "models":
+        return _private[-1] / name
     return Path(os.environ.get("SLRZOO_CACHE") or platformdirs.user_cache_dir("slrzoo")) / name
 
 

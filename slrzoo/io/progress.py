@@ -2,10 +2,13 @@
 
 import logging
 import sys
+import threading
 from collections.abc import Iterable
 from typing import Any
 
 from tqdm import tqdm
+
+tqdm.set_lock(threading.RLock())  # its own is a semaphore, which a killed worker would leak
 
 
 def progress(items: Iterable[Any] | None, title: str, unit: str, total: int | None = None) -> Any:

@@ -161,7 +161,7 @@ def test_a_killed_extraction_goes_on_even_twice_at_once(video, tmp_path, empty_c
         assert (again.wait(), other.wait()) == (0, 0)
     assert done.stat().st_mtime_ns == stamp
     assert len(list(empty_cache.glob("landmarks/*/[!.]*.npz"))) == 6
-    for path in (tmp_path / "a").glob("*.npz"):
+    for path in (tmp_path / "a").glob("[!.]*.npz"):
         np.testing.assert_array_equal(landmarks(path), landmarks(tmp_path / "b" / path.name))
 
 
@@ -210,3 +210,13 @@ def test_inspect_draws_over_a_folder_of_frames(cli, real_data, tmp_path):
     frames = decode(tmp_path / "drawn.mp4")
     orange = np.abs(frames[9].astype(int) - (255, 127, 14)).max(2) < 70
     assert len(frames) == 18 and orange[:, :128].sum() > 20
+
+
+def test_a_dataset_works_once_a_broken_decoder_is_mended(cli, short_cuts, tmp_path, empty_cache, monkeypatch):
+    (tmp_path / "sitecustomize.py").write_text("import av\nav.open = lambda file: None")
+    arguments = ["inspect", short_cuts, "--out", tmp_path / "page.html"]
+    with monkeypatch.context() as broken:
+        broken.setenv("PYTHONPATH", str(tmp_path))  # for the workers
+        said = cli.error(*arguments)
+    assert "A library failed" in said and "unexpected keyword argument" in said
+    assert "6 clips" in cli(*arguments).out

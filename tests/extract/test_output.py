@@ -4,7 +4,7 @@ import pytest
 
 from slrzoo import UserError
 from slrzoo.io.files import replacing
-from tests.helpers import rows, write_rows
+from tests.helpers import modules_imported_by, rows, write_rows
 
 
 @pytest.fixture
@@ -34,6 +34,12 @@ def test_extracting_again_keeps_the_users_edits(cli, dataset, tmp_path, first_re
     write_rows(root / "manifest.csv", listed)
     cli("extract", root, "--out", out)
     assert rows(out / "manifest.csv") == [*edited, listed[5] | {"signer": ""}]
+
+
+def test_a_dataset_is_extracted_without_torch(dataset, tmp_path):
+    assert "torch" not in modules_imported_by(
+        "extract", dataset[0], "--data.aspect=1", "--out", tmp_path / "a"
+    )
 
 
 def test_an_edited_clip_is_not_replaced(cli, dataset, tmp_path):

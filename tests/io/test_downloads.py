@@ -2,12 +2,15 @@ import functools
 import hashlib
 import http.server
 import os
+import subprocess
 import threading
 
 import pytest
 
 from slrzoo import UserError
 from slrzoo.io.downloads import Download, download_wheel
+from slrzoo.loading import PRETRAINED
+from tests.helpers import COMMAND
 
 HASH = hashlib.sha256(b"weights").hexdigest()
 
@@ -54,3 +57,37 @@ def test_pips_cause_is_shown_whole(site, tmp_path, monkeypatch):
     monkeypatch.setenv("UV_DEFAULT_INDEX", site("simple").url)
     with pytest.raises(UserError, match=r"(?s)Could not find a version.*No matching distribution.*MY_WHEEL"):
         download_wheel("networks==1", tmp_path, "MY_WHEEL")
+
+
+def test_a_model_comes_from_a_hub(synthetic, tmp_path):
+    content = PRETRAINED["wlasl100"].file(".onnx").read_bytes()
+
+    class Hub(http.server.BaseHTTPRequestHandler):
+        def do_HEAD(self):
+            found = self.path == "/me/signs/resolve/main/v1/a.onnx"
+            self.send_response(200 if found else 404)
+            for header in {
+                "X-Repo-Commit": "c" * 40,
+                "ETag": HASH,
+                "Content-Length": len(content) * found,
+            }.items():
+                self.send_header(*header)
+            self.end_headers()
+            return found
+
+        def do_GET(self):
+            self.wfile.write(content * self.do_HEAD())
+
+    def predict(model):
+        command = [*COMMAND, "predict", model, synthetic / "synthetic_1/s1_1.npz"]
+        return subprocess.run(command, capture_output=True, text=True, env=environment)
+
+    with http.server.HTTPServer(("127.0.0.1", 0), Hub) as server:
+        threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
+        environment = {name: value for name, value in os.environ.items() if not name.startswith("HF_")}
+        environment |= {"HF_ENDPOINT": f"http://127.0.0.1:{server.server_port}", "HF_HOME": str(tmp_path)}
+        environment["no_proxy"] = "127.0.0.1"
+        fetched, absent = predict("hf://me/signs/v1/a.onnx"), predict("hf://me/signs/b.onnx")
+        server.shutdown()
+    assert fetched.stdout == predict("wlasl100").stdout != ""
+    assert absent.returncode == 2 and "hf://me/signs/b.onnx could not be fetched" in absent.stderr
