@@ -28,6 +28,8 @@ UNCHECKED = 0.15
 LUCK = 0.1
 # Taught signs win over the model's own from this similarity, plus so much for each unit of its log-odds.
 LEAST_BAR, HIGHEST_BAR, EVIDENCE, STEEPNESS = 0.25, 0.8, 0.12, 15.0
+# A clip that is this like an example is of its sign, however sure the network is.
+ALL_BUT_SAME = 0.92
 # The share of the reference's right answers that taught signs may take, and a margin for its small size.
 MOST_TAKEN, MARGIN = 0.004, 0.05
 _MOST_DIRECTIONS = _MOST_NEIGHBOURS = 256
@@ -101,7 +103,7 @@ def _forms(examples: np.ndarray) -> np.ndarray:
     That averages out a signer's habits, and keeps the sign's different forms apart.
     """
     others = examples[:, :: math.ceil(examples.shape[1] / _MOST_NEIGHBOURS)]
-    return unit(np.maximum(examples @ others.mT, 0) @ others).reshape(-1, examples.shape[2])
+    return unit(np.maximum(examples @ others.mT, 0) ** 2 @ others).reshape(-1, examples.shape[2])
 
 
 class _Graph:
@@ -192,7 +194,7 @@ def head(gallery: Gallery, reference: Reference) -> onnx.ModelProto:
         bar = _bar(graph.model(["embedding"], chances=chances, nearest=nearest), reference)
         confidence = graph("Min", graph("ReduceMax", OWN_PROBABILITIES, axes=[1]), _CERTAIN)
         odds = graph("Log", graph("Div", confidence, graph("Sub", 1.0, confidence)))
-        margin = graph("Sub", nearest, graph("Add", graph("Mul", odds, EVIDENCE), bar))
+        margin = graph("Sub", nearest, graph("Min", graph("Add", graph("Mul", odds, EVIDENCE), bar), ALL_BUT_SAME))
         share = graph("Sigmoid", graph("Mul", margin, STEEPNESS))
         added = np.array([0, 0, 0, len(gallery.labels) - len(gallery.own_labels)], np.int64)
         own = graph("Mul", graph("Pad", OWN_PROBABILITIES, added), graph("Sub", 1.0, share))

@@ -102,8 +102,8 @@ class Hands:
         moved = up & ~(_farthest(hands, self._anchors) < STILL * self._unit)
         for hand in np.flatnonzero(moved.any(0)):
             self._anchors[hand] = hands[np.flatnonzero(moved[:, hand])[-1], hand]
-        height = np.fmax(np.fmax.reduce(tops[len(tops) // 2]) / self._unit, -DOWN)
-        return up.any(1), moved.any(1), float(height)
+        highest = np.fmax.reduce(tops, 1)[up.any(1)] / self._unit
+        return up.any(1), moved.any(1), float(highest.mean()) if len(highest) else -DOWN
 
 
 class Spans:
