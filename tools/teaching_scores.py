@@ -25,7 +25,7 @@ from slrzoo.runtime.taught import THRESHOLD, TaughtRecognizer
 
 
 def embedded(model, root: Path) -> pd.DataFrame:
-    """The network runs once on each clip, and every draw reuses its outputs. A clip with no hand is left out."""
+    """Every draw reuses these outputs. A clip with no hand is left out."""
     clips, rows = list_clips(root), {}
 
     def outputs(**inputs):
@@ -78,9 +78,7 @@ def new(model, args) -> None:
                 )
             )
         report(f"{shots} a sign", draws)
-        print(
-            f"With half of the signs taught, sure of {pd.concat(unknown)['sure'].mean():.3f} of the others' clips"
-        )
+        print(f"With half taught, sure of {pd.concat(unknown)['sure'].mean():.3f} of the others' clips")
 
 
 def foreign(model, args) -> None:
@@ -112,9 +110,7 @@ def speed(model, args) -> None:
     dictionary, began = TaughtRecognizer(model, gallery).exported(), time.process_time()
     for _ in range(100):
         dictionary.predict(clip, 10)
-    print(
-        f"Landmarks to the best 10 of 10,000 made-up signs: {10 * (time.process_time() - began):.1f} ms of CPU"
-    )
+    print(f"The best 10 of 10,000 made-up signs: {10 * (time.process_time() - began):.1f} ms of CPU")
 
 
 def main() -> None:

@@ -68,7 +68,7 @@ def main() -> None:
         sentences.append((truth, model.transcribe(as_clip(spliced(list(parts))))))
     scores = word_errors(sentences)
     print(
-        "Word error rate {word_error_rate:.3f} ({interval[0]:.3f} to {interval[1]:.3f}), {signs} signs".format(
+        "Word error rate {word_error_rate:.3f} ({interval[0]:.3f} to {interval[1]:.3f}) of {signs}".format(
             **scores
         )
     )
