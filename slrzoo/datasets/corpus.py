@@ -10,7 +10,7 @@ import pandas as pd
 from slrzoo.datasets.dataset import SignDataset
 from slrzoo.datasets.lineage import Lineage
 from slrzoo.datasets.splits import SplitSettings
-from slrzoo.errors import UserError, some
+from slrzoo.errors import UserError, require_range, some
 from slrzoo.extract.reads import Reads
 from slrzoo.io import clip_table
 from slrzoo.io.aspect import parse_aspect
@@ -62,6 +62,7 @@ class Corpus:
         pictures: Literal["photos", "frames"] | None = None,
         engine: str | None = None,
         face: bool | None = None,
+        rate: float | None = None,
         shots: int | None = None,
         draw: int = 0,
         tier: str | None = None,
@@ -85,6 +86,8 @@ class Corpus:
             pictures: Whether a folder of pictures holds photos or one clip's frames, if that cannot be told.
             engine: What extracts landmarks from videos: batched (the default) or mediapipe.
             face: Whether the batched engine finds the face. `fit` skips it unless the model reads it.
+            rate: Frames a second that the batched engine looks at, or 0 for all. `fit` takes 12 for a model
+                that resamples each clip to 24 frames or fewer.
             shots: Train on only so many clips of each sign, with no validation clips.
             draw: Seeds the choice of those clips.
             tier: The tier that holds the signs, in a folder of ELAN files.
@@ -96,6 +99,8 @@ class Corpus:
         self.tier = tier
         self.given_layout, self.pictures = get_layout(layout) if layout else None, pictures
         self.aspect, self.engine, self.face = parse_aspect(aspect, "data.aspect"), engine, face
+        require_range("`data.rate`", rate or 0, 0, 1000)
+        self.rate = rate
         protocol = protocol.lower() if protocol else ("signer" if test_signers else None)
         self.split_settings = SplitSettings(
             protocol, fold, folds, test_signers, test_fraction, val_fraction, split_seed, shots, draw

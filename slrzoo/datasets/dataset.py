@@ -17,7 +17,14 @@ from slrzoo.datasets.store import LandmarkStore
 from slrzoo.errors import ClipError, UserError, some
 from slrzoo.extract.landmarks import LandmarkReader, usual_layout
 from slrzoo.extract.reads import Reads
-from slrzoo.extract.recipes import DEFAULT_ENGINE, LandmarkRecipe, Recipes, complete, with_engine
+from slrzoo.extract.recipes import (
+    DEFAULT_ENGINE,
+    LandmarkRecipe,
+    Recipes,
+    complete,
+    landmark_recipe,
+    with_engine,
+)
 from slrzoo.extract.streams import read_stream, stream_batch, stream_files, streams_among
 from slrzoo.io.aspect import AUTO
 from slrzoo.io.clip import Clip
@@ -81,7 +88,9 @@ class SignDataset:
     def reader(self) -> LandmarkReader:
         corpus = self.corpus
         recipe: LandmarkRecipe = {"engine": DEFAULT_ENGINE, "face": corpus.face, "aspect": AUTO}
-        recipe = self.reads.recipes.get("landmarks", recipe) if self.reads else recipe
+        if self.reads and "landmarks" in self.reads.recipes:
+            recipe = landmark_recipe(self.reads.recipes)
+        recipe = recipe if corpus.rate is None else recipe | {"rate": corpus.rate}
         recipe = with_engine(recipe, corpus.engine) if corpus.engine else recipe
         extraction = complete(recipe) if any(self._videos) else {}
         return LandmarkReader(self.layout, corpus.aspect or recipe.get("aspect"), extraction, self.executor)
@@ -97,6 +106,7 @@ class SignDataset:
     def recipes(self) -> Recipes:
         """How each stream was made, for the checkpoint."""
         recipe: LandmarkRecipe = next(filter(None, self.store.recipes), {})
+        recipe = recipe if self.corpus.rate is None else recipe | {"rate": self.corpus.rate}
         return {
             "landmarks": {**recipe, "aspect": self.reader.aspect, "visibility": self.store.has_visibility}
         }

@@ -12,8 +12,6 @@ from slrzoo.errors import UserError, unknown
 from slrzoo.io.downloads import Download
 from slrzoo.workers import Executor
 
-Recipe = dict[str, Any]
-
 
 class LandmarkRecipe(TypedDict, total=False):
     """`complete` fills in what extraction needs."""

@@ -20,7 +20,7 @@ from slrzoo.evaluation.report import write_benchmark_report
 from slrzoo.export.latency import onnx_latency
 from slrzoo.io.files import digest
 from slrzoo.io.tables import write_frame, write_table
-from slrzoo.training.config import Config, build_model, skipping_an_unread_face, with_data
+from slrzoo.training.config import Config, build_model, extracting_what_is_read, with_data
 from slrzoo.training.jobs import (
     RunJob,
     agree_with_plan,
@@ -62,7 +62,7 @@ def _prepare(configs: Mapping[str, Config], protocol: str | None, extractor: Exe
     distinct: dict[str, SignDataset] = {}
     datasets = {}
     for name, config in configs.items():
-        config = skipping_an_unread_face(with_data(config, protocol=protocol) if protocol else config)
+        config = extracting_what_is_read(with_data(config, protocol=protocol) if protocol else config)
         if (
             key := digest(config["init"], with_data(config, batch_size=0, min_batches=0)["data"])
         ) not in distinct:

@@ -28,7 +28,7 @@ from slrzoo.io.files import write_json
 from slrzoo.io.tables import write_frame, write_table
 from slrzoo.models import SignModel, TorchRecognizer
 from slrzoo.training.callbacks import Epoch, RunRecorder
-from slrzoo.training.config import Config, build_data, build_model, flat_config, skipping_an_unread_face
+from slrzoo.training.config import Config, build_data, build_model, extracting_what_is_read, flat_config
 from slrzoo.training.fine_tune import starting_model, take_weights
 from slrzoo.training.output_lock import claimed
 from slrzoo.training.provenance import calibrate_model, provenance
@@ -46,7 +46,7 @@ def open_data(
     config: Config, executor: Executor | None = None, resumed: SignModel | None = None
 ) -> tuple[SignData, SignModel | None]:
     """The run's DataModule, with the model to fine-tune, if any. That model decides the layout."""
-    data = build_data(skipping_an_unread_face(config)["data"])
+    data = build_data(extracting_what_is_read(config)["data"])
     source, seen = starting_model(config["init"]) if config["init"] else (None, None)
     reads = resumed.reads if resumed else Reads(source.layout, source.points) if source else None
     data.dataset = data.open(reads, executor, seen)
@@ -83,7 +83,7 @@ def fit(
         model = build_model(config["model"], dataset)
         licence = [*(source.provenance.get("licence", []) if source else []), *dataset.licence]
         model.provenance = provenance(
-            skipping_an_unread_face(config)["data"], dataset, [*dict.fromkeys(licence)]
+            extracting_what_is_read(config)["data"], dataset, [*dict.fromkeys(licence)]
         )
         if source:
             take_weights(model, source, dataset)

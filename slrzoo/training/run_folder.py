@@ -32,6 +32,7 @@ _FREE = {
     "name",
     "data.root",
     "data.face",
+    "data.rate",
     "data.num_workers",
     "trainer.accelerator",
     "trainer.devices",

@@ -123,10 +123,10 @@ def test_a_signer_who_enters_late_leaves_and_returns(video, tmp_path):
 def test_only_so_many_clips_are_open_at_once(video, monkeypatch):
     reading, most, read_frames = set(), [], batched.read_frames
 
-    def counted(source, max_side):
+    def counted(source, *settings):
         reading.add(source)
         most.append(len(reading))
-        yield from read_frames(source, max_side)
+        yield from read_frames(source, *settings)
         reading.remove(source)
 
     monkeypatch.setattr(batched, "read_frames", counted)
@@ -150,7 +150,11 @@ def test_a_model_that_reads_no_face_extracts_none(cli, video, tmp_path):
     data = ["--data.root", write_rows(tmp_path / "clips.csv", cuts)]
     cli("fit", *SHORT, "--model.parts", "[hands,body]", *data, "--out", tmp_path / "run")
     recipe = slrzoo.load(tmp_path / "run").recipes["landmarks"]
-    bare, whole = (LandmarkReader(recipe=r).read(Source(video, 0.6, 0.8)).landmarks for r in (recipe, {}))
+    assert recipe["rate"] == 12
+    bare, whole = (
+        LandmarkReader(recipe=recipe | {"face": face}).read(Source(video, 0.6, 0.8)).landmarks
+        for face in (recipe["face"], True)
+    )
     assert np.isnan(bare[:, 33:501]).all() and np.isfinite(whole[:, 33:501]).all()
     np.testing.assert_array_equal(bare[:, 501:], whole[:, 501:])
 

@@ -104,7 +104,7 @@ class _Open:
         for frame in self.frames:
             self.size = frame.size
             self.times.append(frame.time)
-            if self.scene.wants(frame.time):
+            if frame.pixels.size:
                 return frame
         signer, times = signer_in(list(self.found.values())), np.array(self.times)
         if len(self.found) < min(_FEWEST_FRAMES, len(times)):
@@ -132,8 +132,9 @@ def track_all(
         for slot in range(slots):
             if new := (slot not in opened and waiting and pixels < _OPEN_PIXELS):
                 reading = waiting.popleft()
-                video = read_frames(sources[reading.number], recipe["max_side"])
-                opened[slot] = _Open(reading, video, scenes.open(slot, reading.rate, reading.known))
+                scene = scenes.open(slot, reading.rate, reading.known)
+                video = read_frames(sources[reading.number], recipe["max_side"], scene.wants)
+                opened[slot] = _Open(reading, video, scene)
             if not (clip := opened.get(slot)):
                 continue
             outcome: Frame | Clip | _Reading | ClipError

@@ -49,6 +49,11 @@ class Person:
             self.moved_at = seconds
 
     @property
+    def signing(self) -> bool:
+        """Whether a raised hand has just moved."""
+        return self.step >= _STEP
+
+    @property
     def claim(self) -> float:
         """To be the signer. Where no hand moves, as in a photo, the highest decides."""
         return self.travel + 0.1 * self.highest

@@ -46,11 +46,11 @@ class LandmarkStream:
 
     def _choose(self, found: Found, seconds: float) -> np.ndarray:
         busiest = max(found, key=lambda person: (person.step, person.claim), default=self._signer)
-        paused = not self._signer.step and seconds - self._signed_at > _PAUSE
-        if self._signer not in found or (paused and busiest.step):
+        paused = not self._signer.signing and seconds - self._signed_at > _PAUSE
+        if self._signer not in found or (paused and busiest.signing):
             self._signer = busiest
         own = self._signer.step if found else 0.0
-        self._signed_at = seconds if own else self._signed_at
+        self._signed_at = seconds if self._signer.signing else self._signed_at
         self._steps.append((seconds, own, sum(person.step for person in found) - own))
         while self._steps[0][0] < seconds - _REMEMBERED_SECONDS:
             self._steps.popleft()
