@@ -20,8 +20,10 @@ FORMAT = 1
 # Every name in the head's graph starts so, but for `embedding` and `probabilities`.
 PREFIX = "gallery/"
 OWN_PROBABILITIES = f"{PREFIX}own_probabilities"
-# Logits are SCALE times the similarity. "None of these" counts as one more of each sign, at UNKNOWN.
-SCALE, UNKNOWN = 11.5, 0.13
+# Logits are a scale times the similarity: the first for a general encoder, the second for a crowded one.
+SCALES = 14.5, 10.5
+# "None of these" counts as one more of each sign, at this similarity.
+UNKNOWN = 0.13
 # With no reference, the embedding's spread is not known, and unrelated clips may be this much more alike.
 UNCHECKED = 0.15
 # The best of many examples is nearer by luck, which takes this much off a sign that has very many.
@@ -29,10 +31,11 @@ LUCK = 0.1
 # Taught signs win over the model's own from this similarity, plus so much for each unit of its log-odds.
 LEAST_BAR, HIGHEST_BAR, EVIDENCE, STEEPNESS = 0.25, 0.8, 0.12, 15.0
 # A clip that is this like an example is of its sign, however sure the network is.
-ALL_BUT_SAME = 0.92
+ALL_BUT_SAME = 0.975
 # The share of the reference's right answers that taught signs may take, and a margin for its small size.
 MOST_TAKEN, MARGIN = 0.004, 0.05
 _MOST_DIRECTIONS = _MOST_NEIGHBOURS = 256
+_FEW_AND_MANY_DIRECTIONS = 32, 56
 _CERTAIN = 1 - 1e-4
 
 
@@ -77,10 +80,20 @@ def _sums(vectors: np.ndarray, signs: np.ndarray) -> np.ndarray:
     return sums
 
 
-def whitening(others: np.ndarray, deviations: np.ndarray, freedom: int) -> tuple[np.ndarray, np.ndarray]:
+def _crowding(centred: np.ndarray) -> float:
+    """1 for an encoder of few signs, whose variance lies in few directions, and 0 for a general one."""
+    variances = np.linalg.svd(centred, compute_uv=False) ** 2
+    directions = variances.sum() ** 2 / max(np.square(variances).sum(), 1e-12)
+    return float(np.interp(directions, _FEW_AND_MANY_DIRECTIONS, [1, 0]))
+
+
+def whitening(
+    others: np.ndarray, deviations: np.ndarray, freedom: int, crowding: float
+) -> tuple[np.ndarray, np.ndarray]:
     """Two matrices, such that `x @ (I + down @ up)` evens out the directions.
 
     It damps those in which `others` vary, and most of all those in which examples deviate from their sign.
+    That helps as far as the embedding is crowded.
     """
     width = others.shape[1]
 
@@ -89,8 +102,8 @@ def whitening(others: np.ndarray, deviations: np.ndarray, freedom: int) -> tuple
 
     # Each covariance counts for more against the identity, the more clips it rests on.
     rows = [
-        weighted(others, 4 * len(others) / (len(others) + 50)),
-        weighted(deviations, 12 * freedom / (freedom + 128)),
+        weighted(others, 4 * crowding * len(others) / (len(others) + 50)),
+        weighted(deviations, (0.5 + 10 * crowding) * freedom / (freedom + 128)),
     ]
     _, spreads, directions = np.linalg.svd(np.concatenate(rows), full_matrices=False)
     gains = (1 + spreads[:_MOST_DIRECTIONS] ** 2) ** -0.5 - 1
@@ -103,7 +116,7 @@ def _forms(examples: np.ndarray) -> np.ndarray:
     That averages out a signer's habits, and keeps the sign's different forms apart.
     """
     others = examples[:, :: math.ceil(examples.shape[1] / _MOST_NEIGHBOURS)]
-    return unit(np.maximum(examples @ others.mT, 0) ** 2 @ others).reshape(-1, examples.shape[2])
+    return unit(np.maximum(examples @ others.mT, 0) ** 1.5 @ others).reshape(-1, examples.shape[2])
 
 
 class _Graph:
@@ -141,7 +154,9 @@ def _taught(graph: _Graph, gallery: Gallery, reference: Reference) -> tuple[str,
     means = _sums(vectors, signs) / counts[:, None].astype(np.float32)
     seen = np.concatenate([reference.embeddings, means])
     centre = seen.sum(0) / (len(seen) + 20)
-    down, up = whitening(reference.embeddings - centre, vectors - means[signs], len(signs) - len(names))
+    others = reference.embeddings - centre
+    crowding = _crowding(others)
+    down, up = whitening(others, vectors - means[signs], len(signs) - len(names), crowding)
     vectors = unit((vectors - centre) + (vectors - centre) @ down @ up)
     means = unit(_sums(vectors, signs))
 
@@ -159,10 +174,11 @@ def _taught(graph: _Graph, gallery: Gallery, reference: Reference) -> tuple[str,
 
     # Where the taught signs all resemble one another, so does any other sign of that source.
     alike = (np.square(means.sum(0)).sum() - len(means)) / max(len(means) * (len(means) - 1), 1)
-    unknown = UNKNOWN + max(float(alike), 0) / 2 + np.log(len(names)) / SCALE
+    scale = float(np.interp(crowding, [0, 1], SCALES))
+    unknown = UNKNOWN + max(float(alike), 0) / 2 + np.log(len(names)) / scale
     unknown += 0 if len(reference.embeddings) else UNCHECKED
     one_more = np.array([0, 0, 0, 1], np.int64)
-    chances = graph("Softmax", graph("Mul", graph("Pad", similarity, one_more, unknown), SCALE))
+    chances = graph("Softmax", graph("Mul", graph("Pad", similarity, one_more, unknown), scale))
     columns = {name: column for column, name in enumerate(names[order].tolist())}
     places = np.array([columns.get(label, len(names) + 1) for label in gallery.labels], np.int64)
     # The chance of an unknown sign is spread over all labels, which leaves none of them confident.

@@ -145,7 +145,7 @@ def test_old_signs_keep_their_clips_beside_lookalikes():
 
 def test_whitening_inverts_the_covariance():
     others = np.random.default_rng(0).normal(size=(50, 8)) * np.arange(1, 9)
-    down, up = whitening(others, np.zeros((1, 8)), 0)
+    down, up = whitening(others, np.zeros((1, 8)), 0, 1)
     matrix, scatter = np.eye(8) + down @ up, others.T @ others
     np.testing.assert_allclose(
         np.linalg.inv(matrix @ matrix), np.eye(8) + 16 * scatter / scatter.trace(), atol=1e-6
