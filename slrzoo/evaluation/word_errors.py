@@ -67,7 +67,7 @@ def score_recordings(
     recordings = []
     for file, cuts in table.groupby("file"):
         if cuts["held_out"].all():
-            truth = [Sign(*cut, 1.0) for cut in cuts[["label", "start", "end"]].itertuples(index=False)]
+            truth = [Sign(cut.label, cut.start, cut.end, 1.0) for cut in cuts.itertuples()]
             try:
                 recordings.append((truth, model.transcribe(str(file), aspect=aspect)))
             except ClipError:

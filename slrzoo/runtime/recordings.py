@@ -1,7 +1,6 @@
 """Read a recording of any length piece by piece, in a model's layout."""
 
 from collections.abc import Iterator
-from contextlib import closing
 from dataclasses import replace
 from itertools import islice
 from pathlib import Path
@@ -58,10 +57,10 @@ class Recording:
 
         self._stream = landmark_stream(self._model)
         frames = ((frame.time, frame.pixels) for frame in stream_frames(path, _MAX_SIDE))
-        with closing(self._stream.overlapped(frames, FILE_LEAD)) as tracked:
-            for seconds, pixels, points in tracked:
-                more = [(time, own) for time, _, own in islice(tracked, 63)]
-                yield tracked_clip(*map(list, zip((seconds, points), *more, strict=True)), pixels)
+        tracked = self._stream.overlapped(frames, FILE_LEAD)
+        for seconds, pixels, points in tracked:
+            piece = [(seconds, points), *((time, own) for time, _, own in islice(tracked, 63))]
+            yield tracked_clip([time for time, _ in piece], [own for _, own in piece], pixels)
 
     def _in_memory(self, whole: np.ndarray | Clip) -> Iterator[Clip]:
         count = len(whole.landmarks if isinstance(whole, Clip) else whole)

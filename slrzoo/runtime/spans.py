@@ -82,7 +82,7 @@ class Hands:
         """Find the origin and the unit. With no shoulders, the size of what shows gives the unit."""
         pair = frame[self._shoulders]
         if len(pair) and (width := np.linalg.norm((pair[0] - pair[1])[self._across])) > 0:
-            self._centre, self._unit = pair.mean(0)[self._layout.front_view[0]], width
+            self._centre, self._unit = pair.mean(0)[self._layout.front_view[0]], float(width)
         elif np.isnan(self._centre[0]):
             fingered = bool(self._layout.fingered_hands)
             points = (frame[self._hands] if fingered else frame[None])[..., self._across]
@@ -155,9 +155,8 @@ class Spans:
             if up and seconds - self._moved < self.grid.hold:
                 busy.append(seconds)
         active = self.grid.step * len(busy) / len(times)
-        self._cells.append(
-            _Cell(number, self._frames, *(busy[0], busy[-1]) if busy else (0, 0), active, height)
-        )
+        start, end = (busy[0], busy[-1]) if busy else (0, 0)
+        self._cells.append(_Cell(number, self._frames, start, end, active, height))
         self._frames += len(times)
         spans = []
         if active:

@@ -3,7 +3,7 @@
 import logging
 from collections.abc import Iterator, Mapping
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 import pandas as pd
@@ -13,6 +13,7 @@ from slrzoo.datasets.identity import identify
 from slrzoo.datasets.lineage import Lineage
 from slrzoo.errors import ClipError, UserError, some
 from slrzoo.extract.reads import Reads
+from slrzoo.extract.recipes import Recipes
 from slrzoo.io.aspect import Aspect
 from slrzoo.io.clip_table import plain_name, spelt_alike
 from slrzoo.io.progress import progress
@@ -40,7 +41,9 @@ def _training_clips(corpus: Corpus, model: Recognizer) -> pd.DataFrame:
     elif settings.protocol == "all" and not settings.shots:
         clips = listed
     else:
-        clips = corpus.open(Reads(model.layout, model.layout, model.inputs, model.recipes)).clips_in("train")
+        clips = corpus.open(
+            Reads(model.layout, model.layout, model.inputs, cast(Recipes, model.recipes))
+        ).clips_in("train")
     if clips.empty:
         raise UserError(f"{corpus.location} has no training clip. Teach its others with `data.protocol` all.")
     if len(clips) < len(listed):
