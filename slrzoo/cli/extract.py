@@ -17,12 +17,16 @@ log = logging.getLogger(__name__)
 
 def _as_dataset(inputs: list[Path], settings: list[str]) -> "Corpus | None":
     """The dataset that the input is, or None for loose clips."""
+    from slrzoo.io.clip_table import is_dataset
+    from slrzoo.io.dataset_files import dataset_files
     from slrzoo.io.discovery import clips_at
 
     root = inputs[0]
     settings = settings if options.describe_data(settings) else []
     if settings and len(inputs) > 1:
         raise UserError("--config and --data settings describe one dataset. Give one input.")
+    if len(inputs) == 1 and root.exists() and dataset_files(root) and is_dataset(root):
+        return options.corpus(root, settings)
     if len(inputs) > 1 or not (settings or root.is_dir() or root.stem.lower() == "manifest"):
         return None
     listed = settings or root.is_file() or any(path.stem.lower() == "manifest" for path in root.iterdir())

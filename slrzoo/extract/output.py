@@ -29,7 +29,9 @@ def output_names(paths: Sequence[str], extension: str) -> list[str]:
         given = PurePosixPath(path)
         parts = [given.name] if given.is_absolute() or ".." in given.parts or ":" in path else given.parts
         stem = "/".join(parts)
-        if suffix(stem) in VIDEO_SUFFIXES + LANDMARK_SUFFIXES + IMAGE_SUFFIXES:
+        if (source := Source(stem)).item is not None:
+            stem = f"{source.file.rpartition('.')[0]}/{source.item}"
+        elif suffix(stem) in VIDEO_SUFFIXES + LANDMARK_SUFFIXES + IMAGE_SUFFIXES:
             stem = stem.rpartition(".")[0]
         name = stem
         while name.lower() in taken:  # cuts of one video, or a.mp4 beside a.mov

@@ -1,10 +1,11 @@
 import shutil
 
+import numpy as np
 import pytest
 
 from slrzoo import UserError
 from slrzoo.io.files import replacing
-from tests.helpers import modules_imported_by, rows, write_rows
+from tests.helpers import landmarks, modules_imported_by, rows, write_rows
 
 
 @pytest.fixture
@@ -40,6 +41,16 @@ def test_a_dataset_is_extracted_without_torch(dataset, tmp_path):
     assert "torch" not in modules_imported_by(
         "extract", dataset[0], "--data.aspect=1", "--out", tmp_path / "a"
     )
+
+
+def test_a_dataset_in_one_file_becomes_a_file_a_clip(cli, synthetic, tmp_path):
+    clips = np.stack([landmarks(synthetic / f"synthetic_{n}/s1_1.npz")[:9] for n in (1, 2)])
+    (root := tmp_path / "stacked").mkdir()
+    np.save(root / "X.npy", clips)
+    np.save(root / "y.npy", ["yes", "no"])
+    cli("extract", root, "--data.aspect=1", "--out", tmp_path / "out")
+    assert rows(tmp_path / "out/manifest.csv")[1] == {"path": "X/1.npz", "label": "no"}
+    np.testing.assert_allclose(landmarks(tmp_path / "out/X/1.npz"), clips[1], atol=1e-3)
 
 
 def test_an_edited_clip_is_not_replaced(cli, dataset, tmp_path):

@@ -11,13 +11,13 @@ from fastapi.staticfiles import StaticFiles
 from pydantic import BaseModel, Field
 from starlette.exceptions import HTTPException as Refusal
 
-from slrzoo import __version__
 from slrzoo.apps.server.gate import refusal
 from slrzoo.apps.server.uploads import Uploads
 from slrzoo.apps.server.visitors import Visitors
 from slrzoo.errors import EnvironmentFailure, UserError
 from slrzoo.workers import WorkerDied
 
+_API_VERSION = "1"
 _STATIC = Path(__file__).with_name("static")
 log = logging.getLogger(__name__)
 Aspect = Annotated[str | None, Query(description="Width / height, as 16:9, of landmarks with no frame size")]
@@ -76,7 +76,7 @@ def _add_error_handlers(app: FastAPI) -> None:
 
 def create_app(visitors: Visitors, uploads: Uploads, upload_mb: float) -> FastAPI:
     # FastAPI's own pages of documentation load scripts from other sites.
-    app = FastAPI(title="slrzoo", version=__version__, docs_url=None, redoc_url=None)
+    app = FastAPI(title="slrzoo", version=_API_VERSION, docs_url=None, redoc_url=None)
     _add_error_handlers(app)
     app.mount("/static", StaticFiles(directory=_STATIC))
     problems: dict[int | str, dict[str, Any]] = {
