@@ -105,18 +105,23 @@ def _xy(rows: np.ndarray, block: _Block, points: np.ndarray | list[int]) -> np.n
     return xy
 
 
-def _misfit(rows: np.ndarray, block: _Block) -> float:
-    """About 0 for a part that is what the block says or is absent, and infinite for one that cannot be."""
-    ends = _xy(rows, block, _links(block.part))
-    whole = ~np.isnan(ends[..., 0] + ends[..., 1])
-    counts = whole.sum(1)
+def _misfit(rows: np.ndarray, used: np.ndarray, block: _Block) -> float:
+    """About 0 for a part that is what the block says or is absent, and infinite for one that cannot be.
+
+    `used` says which columns ever hold a value.
+    """
+    shown, links = used[block.columns[:, :2]].any(1), _links(block.part)
+    if not shown.any():
+        return 0.0
     # Trackers give a hand whole. People cut a pose or a face down to the points that they use.
-    enough = counts >= _LEAST_LINKS[block.part] * whole.shape[1]
+    least, unchecked = _LEAST_LINKS[block.part] * len(links), _NO_LIPS if block.part == "face" else np.inf
+    if shown[links].all(1).sum() < least:
+        return unchecked
+    ends = _xy(rows, block, links)
+    whole = ~np.isnan(ends[..., 0] + ends[..., 1])
+    enough = (counts := whole.sum(1)) >= least
     if 2 * enough.sum() <= np.count_nonzero(counts):
-        values = np.nan_to_num(rows.take(block.columns[:, :2], axis=1))
-        if not ((values != 0) & (values != -1)).any():
-            return 0.0
-        return _NO_LIPS if block.part == "face" else np.inf
+        return unchecked
     ends, counts = np.where(whole[..., None], ends, 0)[enough].astype(complex), counts[enough]
     spreads = (abs(ends) ** 2).sum((1, 2)) - abs(ends.sum((1, 2))) ** 2 / (2 * counts)
     ratios = (abs(ends[..., 0] - ends[..., 1]) ** 2).sum(1) / np.where(spreads > 1e-12, spreads, np.nan)
@@ -125,7 +130,8 @@ def _misfit(rows: np.ndarray, block: _Block) -> float:
 
 
 def _best_order(rows: np.ndarray, orders: list[Order]) -> Order | None:
-    misfit = cache(lambda block: _misfit(rows, block))
+    used = ((abs(rows) > 0) & (rows != -1)).any(0)
+    misfit = cache(lambda block: _misfit(rows, used, block))
     best, least = None, np.inf
     for order in orders:
         others = [misfit(block) for block in order if block.part != "hand"]
@@ -176,7 +182,7 @@ def by_geometry(rows: np.ndarray, values: int | None, expected: Layout | None) -
     stated = next((n for n in counts if expected and width == n * len(expected)), None)
     if expected and stated and not _is_mediapipes(expected):
         return Placement(expected, by_point(len(expected), stated))
-    orders, rows = _orders(width, values), rows[:: len(rows) // 64 + 1]
+    orders, rows = _orders(width, values), rows[:: len(rows) // 64 + 1].astype(np.float32)
     if order := _best_order(rows, orders):
         names = _sides(rows, order)
         if order != orders[0] or names != list(MEDIAPIPE_PARTS) or values != 3:
