@@ -99,7 +99,7 @@ class Environment:
 
 
 def check_full(environment: Environment, data: Path) -> None:
-    video, label = environment.recognised(data).popitem()
+    video, label = next(iter(environment.recognised(data).items()))
     expect(environment.served_label(video) == label, "serve gives another label.")
     clip = environment.copy_signs(data, 5)
     environment.slrzoo("fit", "--data.root=signs", "--trainer.max_epochs=2", "--out=run")
@@ -115,7 +115,7 @@ def check_runtime(environment: Environment, data: Path) -> None:
     subprocess.run([sys.executable, "-m", "compileall", "-qq", environment.venv])  # as pip does
     print(f"The runtime takes {bare:.0f} MB, and {megabytes():.0f} MB with bytecode.")
     expect(megabytes() <= RUNTIME_MB, f"That is over {RUNTIME_MB} MB.")
-    video, label = environment.recognised(data).popitem()
+    video, label = next(iter(environment.recognised(data).items()))
     seen = environment.slrzoo("live", "wlasl100", "--source", video, "--save=seen.mp4")
     expect(label in seen, f"live saw no {label}: {seen}")
     expect(label in environment.slrzoo("transcribe", "wlasl100", video), f"transcribe found no {label}.")

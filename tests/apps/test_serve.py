@@ -50,12 +50,12 @@ def server(wheel, tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def video(real_data):
-    return real_data / "wlasl100_test_videos/videos/06370.mp4"
+    return real_data / "wlasl100_test_videos/videos/05227.mp4"
 
 
 @pytest.fixture(scope="module")
 def clip(real_data):
-    return real_data / "wlasl100/landmarks/06370.npz"
+    return real_data / "wlasl100/landmarks/05227.npz"
 
 
 @pytest.fixture(autouse=True)
