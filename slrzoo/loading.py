@@ -26,6 +26,7 @@ WLASL_LICENCE = "For non-commercial use only, as the authors of WLASL require of
 PRETRAINED = {
     entry.name: entry
     for entry in [
+        Pretrained("wlasl2000", "The general sign encoder, with 2,000 American signs.", WLASL_LICENCE),
         Pretrained("wlasl100", "100 American signs from holistic landmarks or video.", WLASL_LICENCE),
     ]
 }

@@ -7,6 +7,7 @@ from slrzoo.models.attention_lstm import AttentionLSTM
 from slrzoo.models.base import SignModel
 from slrzoo.models.conv_transformer import ConvTransformer
 from slrzoo.models.fusion import Fusion
+from slrzoo.models.general import GeneralEncoder
 from slrzoo.models.landmark import LandmarkModel
 from slrzoo.models.recognizer import TorchRecognizer
 from slrzoo.models.recurrent import Recurrent
@@ -19,6 +20,7 @@ __all__ = [
     "AttentionLSTM",
     "ConvTransformer",
     "Fusion",
+    "GeneralEncoder",
     "LandmarkModel",
     "Recurrent",
     "SignModel",

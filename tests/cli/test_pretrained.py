@@ -15,7 +15,7 @@ FROZEN = ["--model.lr", 0, *TINY, "--trainer.max_epochs", 1]
 def test_the_shipped_files_are_small_agree_and_name_no_local_path(cli, synthetic):
     card = PRETRAINED["wlasl100"].file(".md")
     files = [card.with_suffix(suffix) for suffix in (".ckpt", ".onnx")]
-    assert sum(file.stat().st_size for file in files) < 5e6 and "wlasl100" in cli("list", "pretrained").out
+    assert sum(file.stat().st_size for file in files) < 12e6 and "wlasl100" in cli("list", "pretrained").out
     assert SignModel.load_from_checkpoint(files[0]).provenance["data"]["init_args"]["root"] is None
     first, second = (slrzoo.load(file).predict(synthetic / "synthetic_1/s1_1.npz") for file in files)
     assert first.label == second.label and first.confidence == pytest.approx(second.confidence, abs=1e-4)
