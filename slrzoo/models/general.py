@@ -2,7 +2,7 @@
 
 import re
 from dataclasses import replace
-from typing import Any, Self
+from typing import Any
 
 from torch import Tensor, nn
 from torch.nn import functional
@@ -61,9 +61,8 @@ class GeneralEncoder(LandmarkModel):
         super().on_fit_start()
         self.hparams["unknown"] = None  # it held for the signs and weights as they were
 
-    def train(self, mode: bool = True) -> Self:
-        super().train(mode)
+    def on_train_start(self) -> None:
         for module in self.net.modules():  # a few clips give worse statistics than pretraining did
             if isinstance(module, nn.BatchNorm1d | nn.BatchNorm2d):
                 module.eval()
-        return self
+        super().on_train_start()
