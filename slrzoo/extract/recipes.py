@@ -151,7 +151,8 @@ def landmark_recipe(recipes: Recipes) -> LandmarkRecipe:
 def richer(recipe: LandmarkRecipe) -> list[LandmarkRecipe]:
     """Recipes whose landmarks can stand in for this one's: they add the face, every frame or both."""
     found = [recipe]
-    for key in ("face", "rate"):
-        if key in recipe:
-            found += [complete(other | {key: None}) for other in found]  # type: ignore[operator]
+    if "face" in recipe:
+        found.append(complete(recipe | {"face": True}))
+    if "rate" in recipe:
+        found += [complete(other | {"rate": 0}) for other in found]
     return found[1:]

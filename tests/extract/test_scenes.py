@@ -35,6 +35,8 @@ def test_a_photo_of_a_hand_gives_that_hand_and_no_body(real_data, tmp_path):
     Image.open(photos[2]).transpose(Image.Transpose.FLIP_LEFT_RIGHT).save(tmp_path / "left.png")
     *rights, left = tracked([*map(Source, photos), Source(tmp_path / "left.png")])
     assert [parts(clip) for clip in rights] == [[False, False, True]] * 3
+    # No hand is found in this one, and the pose network sees a body.
+    assert not tracked([Source(real_data / "digits/8/IMG_4484.JPG")])[0].present.any()
     assert parts(left) == [False, True, False]
     assert HOLISTIC.points[np.nanargmin(rights[0].landmarks[0, :, 1])] == "right_hand_index_finger_tip"
 
@@ -91,6 +93,13 @@ def test_a_signer_found_anew_after_a_cut_is_one_person():
     spans = {first: range(11), second: range(10, 20), bystander: range(20)}
     signer = signer_in([{p: rows[p] for p in spans if n in spans[p]} for n in range(20)])
     assert signer.rows[:, 0, 0].tolist() == [0] * 11 + [1] * 9 and not signer.several
+
+
+def test_an_onlooker_who_made_room_is_not_taken_for_the_signer():
+    signer, left, stays = Person(0, np.ones(1), travel=3), Person(has_face=True), Person(has_face=True)
+    signer.has_face, row = True, np.ones((543, 4))
+    found = signer_in([{left: row, stays: row}] * 5 + [{signer: row, stays: row}] * 5)
+    assert np.isnan(found.rows[:5]).all() and found.missed is signer.detection
 
 
 def test_what_a_model_asks_for_and_what_may_stand_in():

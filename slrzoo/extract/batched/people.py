@@ -1,5 +1,6 @@
 """Who signs, among the people in a picture. Units are each person's own shoulder widths."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
@@ -16,6 +17,7 @@ _DOWN, _DOWN_WEIGHT = 1.1, 0.25
 _STEP, _LEAP = 0.15, 0.6
 # Another person signs too if their hands travel so far, and that is such a share of the signer's travel.
 _SIGN, _SHARE = 0.6, 0.25
+_FADING = 0.5  # seconds
 # Tracks that are in view together in no more frames than this may be one person, found anew after a cut.
 _OVERLAP = 4
 
@@ -24,15 +26,17 @@ _OVERLAP = 4
 class Person:
     """One unbroken track. `travel` is how far its hands have moved, and `step` in one frame."""
 
-    slot: int = -1
+    slot: int = -1  # -1 stands for hands with no body
     detection: np.ndarray | None = None
     has_face: bool = False
     # A body that the pose network imagined in a close-up of a hand.
     invented: bool = False
     travel: float = 0.0
     step: float = 0.0
+    recent: float = 0.0  # travel that fades
     highest: float = 0.0
     moved_at: float = -np.inf
+    _noted_at: float = -np.inf
     _anchors: np.ndarray = field(default_factory=lambda: np.full((*_HANDS.shape, 2), np.nan))
 
     def note(self, points: np.ndarray, seconds: float) -> None:
@@ -45,13 +49,18 @@ class Person:
         self._anchors[moved] = hands[moved]
         self.step = float(np.nansum((steps.clip(max=_LEAP) * np.where(heights > 0, 1, _DOWN_WEIGHT))[moved]))
         self.travel, self.highest = self.travel + self.step, float(np.nanmax([self.highest, *heights]))
+        self.recent = self.recent * math.exp((self._noted_at - seconds) / _FADING) + self.step
+        self._noted_at = seconds
         if moved.any():
             self.moved_at = seconds
 
     @property
-    def signing(self) -> bool:
-        """Whether a raised hand has just moved."""
-        return self.step >= _STEP
+    def real(self) -> bool:
+        """A body that has shown neither a face nor a hand is most likely a pattern in the picture."""
+        return not self.invented and (self.has_face or self.moved_at > -np.inf or self.slot < 0)
+
+    def takes_over(self, signer: "Person") -> bool:
+        return self.recent >= max(_STEP, 2 * signer.recent)
 
     @property
     def claim(self) -> float:
@@ -83,9 +92,11 @@ def signer_in(frames: Sequence[Found]) -> Signer:
             seen.setdefault(person, []).append(number)
     rows = np.full((len(frames), len(HOLISTIC), 4), np.nan, np.float32)
     taken, travel, others = np.zeros(len(frames), bool), 0.0, 0.0
-    real = sorted((p for p in seen if not p.invented), key=lambda p: (-p.claim, -len(seen[p])))
+    real = sorted((p for p in seen if p.real), key=lambda p: (-p.claim, -len(seen[p])))
     for person in real:
-        if taken[seen[person]].sum() > min(_OVERLAP, len(seen[person]) / 2):
+        in_company = 2 * sum(len(frames[number]) > 1 for number in seen[person]) > len(seen[person])
+        onlooker = in_company and taken.any() and person.travel < _SIGN
+        if onlooker or taken[seen[person]].sum() > min(_OVERLAP, len(seen[person]) / 2):
             others += person.travel
             continue
         travel += person.travel

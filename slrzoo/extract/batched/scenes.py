@@ -67,9 +67,8 @@ class Scene:
     def _search(self, crop: np.ndarray) -> None:
         """Give a slot to each new person in the crop."""
         self._searched_at = self._seconds
-        for found in self._tracker.detect("pose_detector", np.array([self._frame]), crop, 2 * _MOST_PEOPLE)[
-            0
-        ]:
+        (detections,) = self._tracker.detect("pose_detector", np.array([self._frame]), crop, 2 * _MOST_PEOPLE)
+        for found in detections:
             head, reach = found[0], 2 * (found[1] - found[0]).max()
             if np.isnan(reach) or any(np.hypot(*(head - self._head(p))) < reach for p in self.people):
                 continue

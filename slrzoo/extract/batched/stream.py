@@ -17,8 +17,6 @@ from slrzoo.layouts import HOLISTIC
 from slrzoo.workers import ahead
 
 Tracked = tuple[float, np.ndarray, np.ndarray]
-# The turn passes to another person once the signer's hands have been still for so many seconds.
-_PAUSE = 0.6
 _REMEMBERED_SECONDS = 60
 
 
@@ -33,7 +31,7 @@ class LandmarkStream:
 
     def reset(self) -> None:
         self._scene = self._scenes.open(0, self._rate)
-        self._signer, self._signed_at = Person(), -np.inf
+        self._signer = Person()
         self._points = np.full((len(HOLISTIC), 4), np.nan, np.float32)
         # Each frame's time, with how far the signer's hands travelled and how far everybody else's did.
         self._steps: deque[tuple[float, float, float]] = deque()
@@ -45,12 +43,11 @@ class LandmarkStream:
         return signs_too(others, own)
 
     def _choose(self, found: Found, seconds: float) -> np.ndarray:
-        busiest = max(found, key=lambda person: (person.step, person.claim), default=self._signer)
-        paused = not self._signer.signing and seconds - self._signed_at > _PAUSE
-        if self._signer not in found or (paused and busiest.signing):
+        found = {person: points for person, points in found.items() if person.real}
+        busiest = max(found, key=lambda person: (person.recent, person.claim), default=self._signer)
+        if self._signer not in found or busiest.takes_over(self._signer):
             self._signer = busiest
         own = self._signer.step if found else 0.0
-        self._signed_at = seconds if self._signer.signing else self._signed_at
         self._steps.append((seconds, own, sum(person.step for person in found) - own))
         while self._steps[0][0] < seconds - _REMEMBERED_SECONDS:
             self._steps.popleft()
