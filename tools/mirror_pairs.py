@@ -41,11 +41,15 @@ def main() -> None:
     paired = tested["label"].str.removesuffix(" mirrored")
 
     def score(name: str, rows: pd.DataFrame, change=np.asarray) -> None:
-        right = [answer.label for answer in model.predict_all(map(change, rows["clip"]))] == rows["label"]
-        print(f"{name}: {right.mean():.3f} of {len(rows)} clips")
+        found = pd.Series(
+            [answer.label for answer in model.predict_all(map(change, rows["clip"]))], rows.index
+        )
+        right, named = found == rows["label"], found.str.removesuffix(" mirrored") == paired[rows.index]
+        print(f"{name}: {right.mean():.3f} of {len(rows)} clips; {named.mean():.3f} but for the side")
 
     for sign in args.signs:
         score(f"{sign} and its mirror image", tested[paired == sign])
+    score("all pairs", tested[paired.isin(args.signs)])
     score("other signs", others := tested[~paired.isin(args.signs)])
     score("other signs, left-handed", others, mirrored)
 

@@ -167,15 +167,18 @@ class SignModel(LightningModule):
         return 0.0
 
     def loss(self, logits: Tensor, target: Tensor) -> Tensor:
-        return functional.cross_entropy(
-            logits.float(), target, label_smoothing=self.hparams["label_smoothing"]
+        """Where the target is -1, for no sign, all classes should be equally likely."""
+        logits, smoothing = logits.float(), self.hparams["label_smoothing"]
+        named = functional.cross_entropy(
+            logits, target.clamp(min=0), reduction="none", label_smoothing=smoothing
         )
+        return torch.where(target < 0, -logits.log_softmax(1).mean(1), named).mean()
 
     def training_loss(self, batch: Batch) -> tuple[Tensor, Tensor]:
-        """The loss, and for the curves `[plain cross-entropy, top-1, 1]`, which compare with validation's."""
+        """The loss, and for the curves the signs' summed plain cross-entropy, right answers and number."""
         logits, target = self.logits(batch), batch["target"]
-        plain = functional.cross_entropy(logits.detach().float(), target)
-        scores = torch.stack([plain, (logits.argmax(1) == target).float().mean(), torch.ones_like(plain)])
+        plain = functional.cross_entropy(logits.detach().float(), target, ignore_index=-1, reduction="sum")
+        scores = torch.stack([plain, (logits.argmax(1) == target).float().sum(), (target >= 0).float().sum()])
         return self.loss(logits, target) + self.penalty(), scores
 
     def on_fit_start(self) -> None:
@@ -190,8 +193,8 @@ class SignModel(LightningModule):
         return loss
 
     def on_train_epoch_end(self) -> None:
-        loss, top1, steps = self._sums
-        self.log_dict({"train/loss": loss / steps, "train/top1": top1 / steps}, sync_dist=True)
+        loss, top1, clips = self._sums
+        self.log_dict({"train/loss": loss / clips, "train/top1": top1 / clips}, sync_dist=True)
 
     def validation_step(self, batch: Batch, batch_idx: int) -> None:
         self.answers.append((self.predict_step(batch).cpu().numpy(), batch["target"].cpu().numpy()))

@@ -1,16 +1,22 @@
 """Models that read landmarks: the preprocessing, ahead of a family's net."""
 
 from collections.abc import Sequence
+from itertools import islice
 from typing import Any
 
 import torch
 from torch import Tensor, nn
 
 from slrzoo.data.batches import Batch, Condenser
+from slrzoo.data.module import SignData
 from slrzoo.errors import require_range
+from slrzoo.extract.streams import padded
 from slrzoo.models.base import SignModel
 from slrzoo.models.graphed import GraphedStep
+from slrzoo.models.loose_spans import loose_spans
 from slrzoo.nn.transforms.pipeline import FEATURES, Feature, LandmarkPipeline
+
+_GENTLER = 0.3
 
 
 def _by_frame(encoded: Tensor) -> Tensor:
@@ -41,6 +47,7 @@ class LandmarkModel(SignModel):
         drop_parts: float = 0.3,
         mirror_average: bool = True,
         frame_loss: bool = False,
+        loose_spans: float = 0.5,
         **kwargs: Any,
     ) -> None:
         """
@@ -59,6 +66,7 @@ class LandmarkModel(SignModel):
             drop_parts: The chance that a training clip loses the face; it loses the head a sixth as often.
             mirror_average: Outside training, average each clip with its mirror image.
             frame_loss: Train each frame to name the sign too, so that no one moment is relied on.
+            loose_spans: For cuts of sentences, the share of a batch that is other spans of those sentences.
         """
         super().__init__(**kwargs)
         if frames is None:
@@ -69,6 +77,7 @@ class LandmarkModel(SignModel):
         require_range("`model.fill_gaps`", fill_gaps, 0)
         for name, chance in {"mirror": mirror, "drop_frames": drop_frames, "drop_parts": drop_parts}.items():
             require_range(f"`model.{name}`", chance, 0, 1)
+        require_range("`model.loose_spans`", loose_spans, 0, 0.9)
         self.pipeline = LandmarkPipeline(
             self.layout,
             frames=frames,
@@ -87,6 +96,7 @@ class LandmarkModel(SignModel):
         self.points, self.frames, self.mirror_average = self.pipeline.reads, frames, mirror_average
         self.inputs, self.mirrors = ("landmarks", "lengths"), bool(mirror or mirror_average or lead_right)
         self._graphed: GraphedStep | None = None
+        self._spans: Batch = {}
         if self.pipeline.raw and self.recipes.get("landmarks", {}).get("visibility"):
             self.inputs += ("visibility",)
 
@@ -127,14 +137,40 @@ class LandmarkModel(SignModel):
         if not self.condenser:
             return self._step(batch)
         batch = batch if "condensed" in batch else self.condense(batch)
+        if self._spans:
+            count = int(self.hparams["loose_spans"] * len(batch["target"]))
+            rows = torch.randint(len(self._spans["target"]), (count,), device=self.device)
+            batch = {
+                name: torch.cat([values[count:], self._spans[name][rows]]) for name, values in batch.items()
+            }
         with self.pipeline.trim.skipped():
             return self._graphed(batch) if self._graphed else self._step(batch)
 
+    def _condensed_spans(self) -> Batch:
+        if not isinstance(data := getattr(self.trainer, "datamodule", None), SignData):
+            return {}
+        spans, numbers, batches = (
+            loose_spans(data.dataset),
+            {label: n for n, label in enumerate(self.labels)},
+            [],
+        )
+        while chunk := list(islice(spans, 256)):
+            arrays = (*padded([clip for _, clip in chunk]), [numbers.get(label, -1) for label, _ in chunk])
+            tensors = (torch.as_tensor(array, device=self.device) for array in arrays)
+            batches.append(self.condense(dict(zip(("landmarks", "lengths", "target"), tensors, strict=True))))
+        return {name: torch.cat([batch[name] for batch in batches]) for name in batches[0]} if batches else {}
+
     def on_train_start(self) -> None:
         super().on_train_start()
+        if self.hparams["loose_spans"] and self.condenser and "visibility" not in self.inputs:
+            self._spans = self._condensed_spans()
+        if self._spans:  # they vary as real signing does, and little is left of a short sign that is cropped
+            self.pipeline.set_augmentation(
+                *(_GENTLER * self.hparams[name] for name in ("affine", "time_warp", "drop_frames"))
+            )
         # A graph's gradients are overwritten by its next run, and DDP's hooks cannot be recorded.
         if self.on_gpu and self.trainer.world_size == self.trainer.accumulate_grad_batches == 1:
             self._graphed = GraphedStep(self, self._step)
 
     def on_train_end(self) -> None:
-        self._graphed = None
+        self._graphed, self._spans = None, {}

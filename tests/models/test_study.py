@@ -61,7 +61,7 @@ def test_a_head_on_an_embedding_file_learns_the_pair_and_rest_too(cli, skeletons
         "RIGHT",
         "LEFT",
     )
-    assert "at rest" in slrzoo.load(tmp_path / "run").rest.why_no_sign(clip[[20] * 30], "RIGHT")
+    assert "at rest" in model.predict(clip[[20] * 30]).reason
 
 
 def test_left_handed_signers_make_no_pair(skeletons):

@@ -97,7 +97,8 @@ def test_the_curve_shows_the_loss_without_smoothing():
         random_batch(),
     )
     model.classifier.bias.data[0] = 5
-    smoothed, (shown, _, _) = model.training_loss(batch)
+    smoothed, (summed, _, clips) = model.training_loss(batch)
+    shown = summed / clips
     chances = model.predict_step(batch).detach().numpy()
     assert shown == pytest.approx(-np.log(chances[range(4), batch["target"]]).mean(), abs=1e-4)
     assert abs(shown - smoothed) > 1e-3

@@ -63,6 +63,14 @@ class LandmarkPipeline(nn.Module):
         self.features: Any = alone(reads, used) if alone else SignFeatures(reads, used, features)
         self.condensed_frames = 2 * frames if time_warp or not self.raw else frames
 
+    def set_augmentation(self, affine: float, time_warp: float, drop_frames: float) -> None:
+        self.times.warp = time_warp
+        for step in self.prepare:
+            if isinstance(step, RandomAffine):
+                step.strength = affine
+            elif isinstance(step, RandomDrop):
+                step.frame_chance = drop_frames
+
     def _trimmed(
         self, landmarks: Tensor, lengths: Tensor, visibility: Tensor | None
     ) -> tuple[Tensor, Tensor, Tensor, Tensor | None]:
