@@ -8,7 +8,7 @@ import pandas as pd
 
 from slrzoo.datasets.dataset import SignDataset
 from slrzoo.errors import ClipError, UserError, some
-from slrzoo.loading import PRETRAINED, load
+from slrzoo.loading import load
 
 _CHUNK = 256
 # Two takes by one signer can have nearly one embedding, so the hands' shapes must agree frame by frame too.
@@ -140,7 +140,7 @@ def by_neighbours(vectors: np.ndarray, clips: pd.DataFrame, basis: str) -> Revie
 
 
 def by_encoder(dataset: SignDataset, clips: pd.DataFrame) -> Review:
-    name = "wlasl2000" if "wlasl2000" in PRETRAINED else "wlasl100"
+    name = "wlasl2000"
     if clips["label"].nunique() < 2:
         return Review("Labels are not checked, as there are not two classes to compare.")
     if not dataset.layout.fingered_hands or not (found := _embeddings(dataset, clips, name)):

@@ -2,7 +2,7 @@
 
 import random
 from collections import Counter
-from collections.abc import Generator, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterator, Sequence
 from contextlib import closing
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -36,6 +36,24 @@ class LandmarkReader:
     def _corrections(self, clip: Clip) -> tuple[float | None, np.ndarray | None]:
         return stretch_of(clip, self.aspect), None if self.aspect is None else turn_of(clip)
 
+    def _correction(self, sample: Clip) -> Callable[[Clip], Clip]:
+        """One camera made a whole recording, so all that is cut from it is corrected alike, and once."""
+        layout = sample.own_layout(self.layout)
+        stretch, turn = self._corrections(sample.in_layout(layout))
+
+        def correct(clip: Clip) -> Clip:
+            clip = in_proportion(clip.in_layout(layout), stretch, turn)
+            clip.frame_size = clip.frame_size or (720, 720)
+            return clip
+
+        return correct
+
+    def _file_correction(self, sample: Clip, is_dataset: bool) -> Callable[[Clip], Clip] | None:
+        """A dataset's clips may come from several cameras, which only a body tells apart."""
+        if self.aspect is None or (is_dataset and sample.own_layout(self.layout).shoulders):
+            return None
+        return self._correction(sample)
+
     def conform(self, clip: Clip) -> Clip:
         check_frames(len(clip.landmarks))
         # Before the mapping, which may drop the body that tells most.
@@ -53,18 +71,15 @@ class LandmarkReader:
 
     def pieces(self, path: str | Path) -> Iterator[Clip]:
         """A landmark file of any length, as consecutive clips with `times` from the recording's start."""
-        source, stretch, turn, seen = Source(path), None, None, False
+        source = Source(path)
         with (
             blaming(path),
             opened(Path(source.file), Request(self.layout, source.item is not None)) as recording,
         ):
+            correct = self._correction(recording.sample())
             for piece in recording.pieces(source.item):
-                piece = piece.in_layout(piece.own_layout(self.layout))
-                if stretch is None or not seen:  # the first piece that tells decides for all
-                    (stretch, turn), seen = self._corrections(piece), bool(piece.present.any())
-                piece = in_proportion(piece, stretch, turn).in_layout(self.layout or piece.own_layout())
-                piece.frame_size = piece.frame_size or (720, 720)
-                yield piece
+                piece = correct(piece)
+                yield piece.in_layout(self.layout or piece.own_layout())
 
     def _videos(self, sources: Sequence[Source]) -> Generator[Clip | ClipError, None, None]:
         if self.layout and self.layout.positions_in(HOLISTIC) is None:
@@ -78,7 +93,11 @@ class LandmarkReader:
     def read_all(self, sources: Sequence[Source]) -> Iterator[Clip | ClipError]:
         """Each source's clip, or why it has none, in order."""
         filmed = [is_video(source.path) for source in sources]
-        files = read_each([s for s, video in zip(sources, filmed, strict=True) if not video], self.layout)
+        files = read_each(
+            [s for s, video in zip(sources, filmed, strict=True) if not video],
+            self.layout,
+            self._file_correction,
+        )
         videos = self._videos([s for s, video in zip(sources, filmed, strict=True) if video])
         with closing(files), closing(videos):
             for source, video in zip(sources, filmed, strict=True):

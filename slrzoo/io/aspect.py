@@ -63,6 +63,9 @@ def _turned(clip: Clip, turn: np.ndarray | None) -> Clip:
 def _in_fractions(clip: Clip) -> bool:
     """Whether the signer is within the unit square, as pixels and centred coordinates are not."""
     layout = clip.own_layout()
+    # In frame heights, the middle of a 16:9 picture is at 0.89, and a shoulder lies past 1.
+    if (shoulders := clip.shoulders()) and shoulders[0][0] > max(0.8, 1 - shoulders[1] / 2):
+        return False
     points = clip.landmarks[:, layout.indices([*layout.shoulders, *layout.pointers] or layout.points[:1]), :2]
     points = points[~np.isnan(points[..., 0])]
     return bool(len(points)) and bool(((points > 0.01) & (points < 1.1)).all(1).mean() > 0.7)

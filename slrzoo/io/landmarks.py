@@ -2,7 +2,7 @@
 
 import pickle
 from collections import defaultdict
-from collections.abc import Generator, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
 from tempfile import SpooledTemporaryFile
@@ -15,6 +15,9 @@ from slrzoo.io.files import suffix
 from slrzoo.io.landmark_tables import open_landmark_table
 from slrzoo.io.recording import HELD_BYTES, Recording, Request
 from slrzoo.layouts import Layout
+
+# From a sample of a file's frames, and whether it is a dataset: what to do to each of its clips.
+Correction = Callable[[Clip, bool], Callable[[Clip], Clip] | None]
 
 
 @contextmanager
@@ -43,7 +46,7 @@ def opened(path: Path, request: Request) -> Iterator[Recording]:
 
 
 def _of_one_file(
-    sources: Sequence[Source], expected: Layout | None
+    sources: Sequence[Source], expected: Layout | None, correction: Correction | None = None
 ) -> Generator[Clip | ClipError, None, None]:
     items = sources[0].item is not None
     one_clip = not items and all(source[1:] == (None, None) for source in sources)
@@ -53,6 +56,7 @@ def _of_one_file(
                 recording = files.enter_context(
                     opened(Path(sources[0].file), Request(expected, items, one_clip))
                 )
+                correct = correction(recording.sample(), items) if correction and not one_clip else None
         except ClipError as error:
             yield from (ClipError(source.path, error.reason, error.transient) for source in sources)
             return
@@ -61,13 +65,14 @@ def _of_one_file(
             try:
                 with blaming(source.path):
                     clip = recording.clip(source)
+                    clip = correct(clip) if correct else clip
             except ClipError as error:
                 clip = error
             yield clip
 
 
 def read_each(
-    sources: Sequence[Source], expected: Layout | None = None
+    sources: Sequence[Source], expected: Layout | None = None, correction: Correction | None = None
 ) -> Generator[Clip | ClipError, None, None]:
     """Each source's clip, cut and evenly spaced, or why it has none. `expected` helps to place its points.
 
@@ -86,7 +91,9 @@ def read_each(
                 turn += 1
                 continue
             numbers = turns.pop(keys[turn])
-            with closing(_of_one_file([sources[number] for number in numbers], expected)) as clips:
+            with closing(
+                _of_one_file([sources[number] for number in numbers], expected, correction)
+            ) as clips:
                 for number, clip in zip(numbers, clips, strict=True):
                     if number == turn:
                         yield clip

@@ -113,6 +113,9 @@ class Recording:
     def of(cls, clip: Clip) -> "Recording":
         return cls(len(clip.landmarks), clip.frames, clip.times)
 
+    def sample(self) -> Clip:
+        return self.frames(sampled(self.count))
+
     def _timed(self, item: int | None) -> tuple[np.ndarray, np.ndarray | None]:
         """The frame numbers and times of one item, or of the whole."""
         if item is not None:

@@ -3,6 +3,7 @@
 import json
 import mmap
 import re
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -94,6 +95,11 @@ def open_pose(path: Path, request: Request) -> Recording:
     request.check(count := len(body.data))
 
     def frames(chosen: np.ndarray) -> Clip:
+        if not whole and len(chosen) > 1 and chosen[-1] - chosen[0] > 4 * len(chosen):  # a sample
+            singles = [frames(chosen[[n]]) for n in range(len(chosen))]
+            return replace(
+                singles[0], landmarks=np.concatenate([c.landmarks for c in singles]), visibility=None
+            )
         first, last = int(chosen[0]), int(chosen[-1]) + 1
         part = (
             body[first:last]

@@ -3,6 +3,7 @@
 import json
 import shutil
 
+import jinja2
 import numpy as np
 import pandas as pd
 import pytest
@@ -101,6 +102,11 @@ def test_held_out_predictions_judge_a_skeleton_that_the_encoder_cannot_read(cli,
         ("a/0.npy", "b"),
     ]
     cards = surest_errors(Predictions.load(tmp_path / "bench/runs/fold0"), dataset, 5)
+    page = jinja2.Environment(
+        loader=jinja2.PackageLoader("slrzoo.evaluation"), undefined=jinja2.StrictUndefined
+    )
+    page.filters["fixed"] = str
+    assert page.get_template("parts.html").module.surest_errors(cards).count("<img") == 6
     assert [[shown.path for shown in card.shown] for card in cards] == [
         ["b/4.npy", "b/3.npy", "a/1.npy"],
         ["a/0.npy", "a/1.npy", "b/3.npy"],

@@ -44,6 +44,7 @@ def test_fractions_are_put_in_one_unit_once(aspect):
     [
         Clip(fractions(2) * 500),
         Clip(fractions(2) - [0.25, 0.45, 0]),
+        Clip(TRUTH * [1.3, 1, 1] + [0.24, 0, 0]),
         Clip(fractions(2), frame_size=(2, 1)),
         Clip(fractions(2), recipe={"engine": "batched"}),
     ],
@@ -68,6 +69,15 @@ def test_a_signer_is_turned_upright(turn):
     stored[..., :2] = (stored[..., :2] - 0.5) @ turn + 0.5
     found = AUTO.conform(Clip(stored / [16 / 9, 1, 16 / 9])).landmarks
     np.testing.assert_allclose(found, TRUTH, atol=1e-6)
+
+
+def test_all_cuts_of_a_recording_get_one_aspect(tmp_path):
+    frames = np.concatenate([fractions(4 / 3)] * 4 + [fractions(16 / 9)])
+    np.savez(tmp_path / "a.npz", landmarks=frames, times=np.arange(60) / 12)
+    cuts = AUTO.read_all([Source(tmp_path / "a.npz", start, start + 1) for start in range(5)])
+    for clips in (cuts, AUTO.pieces(tmp_path / "a.npz")):
+        found = np.concatenate([clip.landmarks for clip in clips])
+        np.testing.assert_allclose(found, frames * [4 / 3, 1, 4 / 3], atol=1e-6)
 
 
 def test_hands_alone_tell_a_wide_frame_from_a_square_one(real_data):

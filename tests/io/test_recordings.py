@@ -62,7 +62,7 @@ def test_the_limit_is_of_the_cut_and_each_file_is_opened_once(recording, monkeyp
     assert "does not exist" in absent.reason
     assert "no frame lies" in beyond.reason
     assert opens.count(recording) == 1
-    pieces = list(LandmarkReader().pieces(recording))
+    pieces = list(LandmarkReader(aspect=1).pieces(recording))
     np.testing.assert_equal(np.concatenate([piece.landmarks for piece in pieces]), HAND)
     np.testing.assert_allclose(np.concatenate([piece.times for piece in pieces]), np.arange(FRAMES) / 25)
 
