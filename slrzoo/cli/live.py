@@ -20,7 +20,9 @@ def run(parser: ArgumentParser, argv: list[str]) -> None:
         "--save", type=Path, metavar="FILE.mp4", help="write the skeleton and labels on the video"
     )
     parser.add_argument("--subtitles", type=Path, metavar="FILE.srt", help="write the signs as subtitles")
-    parser.add_argument("--threshold", type=float, help="the least confidence (default: the model's own)")
+    parser.add_argument(
+        "--threshold", type=float, help="the least confidence (default: a third of the model's own)"
+    )
     parser.add_argument("--realtime", action="store_true", help="play a video at its pace, as if a camera")
     args = parser.parse_args(argv)
     for option, path, ending in (("--save", args.save, ".mp4"), ("--subtitles", args.subtitles, ".srt")):

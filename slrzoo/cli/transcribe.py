@@ -51,7 +51,9 @@ def run(parser: ArgumentParser, argv: list[str]) -> int:
     parser.add_argument(
         "--out", type=Path, metavar="FILE", help="also write an .eaf, .srt, .vtt or .csv file"
     )
-    parser.add_argument("--threshold", type=float, help="the least confidence (default: the model's own)")
+    parser.add_argument(
+        "--threshold", type=float, help="the least confidence (default: a third of the model's own)"
+    )
     search = parser.add_mutually_exclusive_group()
     search.add_argument("--label", help="rank the places of this sign instead")
     search.add_argument("--like", type=Path, metavar="CLIP", help="rank the places that are like this clip")

@@ -14,6 +14,8 @@ from slrzoo.runtime.spans import LONGEST, Boundary, Grid, Span
 _BEAM, _LABELS_A_SPAN = 8, 5
 # Two spans of one label that are nearer in time than this are one sign.
 _SAME_SIGN = 0.5
+# The model's threshold gives up a twentieth of its right answers, and a missed sign is an error too.
+_SHARE_OF_THRESHOLD = 1 / 3
 Candidates = list[tuple[int, float]]
 
 
@@ -54,12 +56,12 @@ def likeliest(outputs: dict[str, np.ndarray]) -> list[Candidates]:
 class IsolatedScores:
     """For a model that learnt single signs. A gap scores 0, and a span by its confidence and its length."""
 
-    grid = Grid(0.16, [(4, 1), (5, 1), (6, 1)])
+    grid = Grid(0.16, [(4, 1), (6, 1)])
     # Seconds count in full up to USUAL and then by a SHARE, or a sentence would pass for one slow sign.
-    USUAL, SHARE = 0.9, 0.4
+    USUAL, SHARE = 0.9, 0.45
     # Each sign costs so many seconds, and more by the climb of hands that only rise or fall.
-    COST, CLIMB, FREE_CLIMB = 0.18, 0.35, 0.3
-    POWER = 3
+    COST, CLIMB, FREE_CLIMB = 0.14, 0.3, 0.3
+    POWER = 2
 
     def __init__(self, threshold: float) -> None:
         self.threshold = threshold
@@ -91,13 +93,15 @@ class SentenceScores:
 
 
 def scores_for(model: Recognizer, threshold: float | None = None) -> IsolatedScores | SentenceScores:
-    """No sign is less confident than `threshold`, which by default is the model's own."""
+    """No sign is less confident than `threshold`, which by default follows from the model's own."""
     if threshold is not None:
         require_range("`threshold`", threshold, 0, 1)
     if sequences := model.statistics.get("sequences"):
         # Its neighbours may speak for a sign that would be unsure alone.
         return SentenceScores(0.01 if threshold is None else threshold, Sequences(sequences, model.labels))
-    own = model.threshold or 1.5 / len(model.labels)  # uncalibrated: clearly above chance
+    own = _SHARE_OF_THRESHOLD * model.threshold or 1.5 / len(
+        model.labels
+    )  # uncalibrated: clearly above chance
     return IsolatedScores(own if threshold is None else threshold)
 
 

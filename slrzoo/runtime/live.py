@@ -34,7 +34,7 @@ class Seen(NamedTuple):
 class Live:
     """Feed it frames or landmarks in order of time, and call `finish` at the end.
 
-    Movement whose confidence is under `threshold` gives no sign. By default that is the model's own.
+    Movement whose confidence is under `threshold` gives no sign. By default that is a third of the model's own.
     """
 
     def __init__(self, model: Recognizer, threshold: float | None = None) -> None:

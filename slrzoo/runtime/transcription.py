@@ -15,10 +15,11 @@ from slrzoo.runtime.recognizer import ClipLike, Recognizer
 from slrzoo.runtime.recordings import Recording, RecordingLike
 from slrzoo.runtime.reference import unit
 from slrzoo.runtime.scanner import Scanner
-from slrzoo.runtime.spans import LEAD
 
 # In a recording, what follows a sign by up to so many seconds may still change it.
 _LAG = 3.0
+# Rest is told with so much of the time around a sign, since a small sign travels little but for its rise.
+_CONTEXT = 1.0
 log = logging.getLogger(__name__)
 
 
@@ -40,7 +41,10 @@ class Transcriber:
     def add(self, clip: Clip | None) -> Iterator[Sign]:
         for boundary, candidates in self.scanner.add(clip):
             for sign, start, end, confidence in self._decoder.add(boundary, candidates):
-                label, frames = self._model.labels[sign], self.scanner.between(start - LEAD, end + LEAD)
+                label, frames = (
+                    self._model.labels[sign],
+                    self.scanner.between(start - _CONTEXT, min(end + _CONTEXT, boundary.seconds)),
+                )
                 if len(frames) and self._model.why_no_sign(frames, label):
                     continue
                 if self._several_signers(start, end):
