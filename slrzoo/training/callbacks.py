@@ -47,10 +47,12 @@ class EpochBar(Callback):
 
 
 class RunRecorder(Checkpoint):
-    """Keeps the learning curves, `last.ckpt`, and `best.ckpt`: the best validation top-1, then loss."""
+    """Keeps the learning curves, `last.ckpt`, and `best.ckpt`."""
 
-    def __init__(self, folder: Path, stop_when: Callable[[list[Epoch]], bool] | None = None) -> None:
-        self.folder, self.stop_when = folder, stop_when
+    def __init__(
+        self, folder: Path, stop_when: Callable[[list[Epoch]], bool] | None = None, validation_clips: int = 0
+    ) -> None:
+        self.folder, self.stop_when, self.validation_clips = folder, stop_when, validation_clips
         self.on_epoch: Callable[[list[Epoch]], None] | None = None
         self.history: list[Epoch] = []
         self.best_epoch, self.seconds = 0, 0.0
@@ -77,8 +79,7 @@ class RunRecorder(Checkpoint):
         self.seconds += time.perf_counter() - self._began
         marks = {"diverged": 1.0} if _has_diverged(module, scores.get("train/loss", 0)) else {}
         self.history.append({"epoch": trainer.current_epoch, **scores, **marks})
-        sound = [epoch for epoch in self.history if not epoch.get("diverged")]
-        if sound and max(sound, key=_rank) is self.history[-1]:
+        if not marks and self._as_good_as_any():
             self.best_epoch = trainer.current_epoch
             trainer.save_checkpoint(self.folder / "best.ckpt", weights_only=True)
         trainer.save_checkpoint(self.folder / "last.ckpt", weights_only=False)
@@ -94,6 +95,12 @@ class RunRecorder(Checkpoint):
     def on_train_start(self, trainer: Trainer, module: LightningModule) -> None:
         self._stop_if_due(trainer)  # a run may have been killed just as it was to stop
 
+    def _as_good_as_any(self) -> bool:
+        """A few validation clips favour some early epoch by luck, so a later one wins a near tie."""
+        best = max(epoch.get("val/top1", -1) for epoch in self.history if not epoch.get("diverged"))
+        error = np.sqrt(max(best * (1 - best), 0) / max(self.validation_clips, 1))
+        return bool(self.history[-1].get("val/top1", -1) >= best - error)
+
     def on_train_end(self, trainer: Trainer, module: LightningModule) -> None:
         if self.history and all(epoch.get("diverged") for epoch in self.history):
             raise UserError("Training diverged: every epoch did far worse than chance. Lower `model.lr`.")
@@ -108,7 +115,3 @@ def _has_diverged(module: Any, loss: float) -> bool:
         [weights.detach().abs().max() for weights in module.parameters() if weights.numel()]
     )
     return loss > 2 * np.log(len(module.labels)) + 2 or not largest.max() < _LARGEST_WEIGHT
-
-
-def _rank(epoch: Epoch) -> tuple[float, float, float]:
-    return epoch.get("val/top1", -1), -np.nan_to_num(epoch.get("val/loss", 0)), epoch["epoch"]

@@ -88,7 +88,7 @@ def fit(
         if source:
             take_weights(model, source, dataset)
         dataset.extract_streams(model.reads)
-        recorder = RunRecorder(folder, stop_when)
+        recorder = RunRecorder(folder, stop_when, len(dataset.clips_in("val")))
         trainer = None if isinstance(model, Classical) else build_trainer(config, recorder)
         if resumed and not _same_clips(resumed, model):
             raise UserError(f"The data has changed since {folder} was started, so the run cannot go on.")
