@@ -4,6 +4,6 @@ model:
     lr: 0.001
 data:
   batch_size: 32
-  min_batches: 60
+  min_batches: 30
 trainer:
   max_epochs: 10

@@ -94,9 +94,8 @@ def finish(
     encoder = build(weights, ["a", "b"])
     datasets = {name: Corpus(folder).open(encoder.reads) for name, folder in folders.items()}
     learnt = {name: rows_of(data, table[table["role"] == "train"], name) for name, data in datasets.items()}
-    vectors = [
-        run_on_clips(TorchRecognizer(encoder), encoder.reads, datasets[n], learnt[n]) for n in datasets
-    ]
+    runner = TorchRecognizer(encoder)
+    vectors = [run_on_clips(runner, encoder.reads, datasets[n], own) for n, own in learnt.items() if len(own)]
     embeddings = unit(torch.from_numpy(np.concatenate([found["embedding"] for found in vectors])))
     examples, small = pd.concat(learnt.values())["label"], wlasl100_signs(table)
     for name in names:
