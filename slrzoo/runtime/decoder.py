@@ -79,7 +79,7 @@ class SentenceScores:
     """For a model that learnt cuts of sentences, which also show how signs follow and how long they last."""
 
     # A gap scores as a sign whose log-probability is -GAP. The others weigh the terms, and COST is a sign's.
-    GAP, ORDER, DURATION, COST = 1.5, 0.5, 1.0, 1.0
+    GAP, ORDER, DURATION, COST = 2.5, 0.5, 1.3, 1.8
 
     def __init__(self, threshold: float, sequences: Sequences) -> None:
         self.threshold, self._sequences, self.grid = threshold, sequences, sequences.grid

@@ -10,6 +10,8 @@ from slrzoo.layouts import Layout
 
 # A hand whose top is so far below the shoulders is down, and a tracked point jitters by less than STILL.
 DOWN, STILL = 1.2, 0.06
+# A hand that the tracker has lost is still up if the body's wrist is above this.
+CHEST = 0.7
 # Signing pauses once the hands have been down, or still, for so long.
 DOWN_PAUSE, STILL_PAUSE = 0.28, 0.8
 # All the signing since a pause is a span too, up to LONGEST, with so much of the time before it.
@@ -73,6 +75,7 @@ class Hands:
         keys = [[name for name in hand if name in layout.key_points] or hand for hand in hands]
         self._hands = np.array([layout.indices(names[: min(map(len, keys))]) for names in keys])
         self._layout, self._shoulders = layout, layout.indices(layout.shoulders)
+        self._wrists = layout.indices(layout.pointers)
         self._across = slice(3 if layout.depth == "metric" else 2)
         self._centre, self._unit = np.full(2, np.nan), np.nan
         self._anchors = np.full((*self._hands.shape, 2), np.nan)
@@ -103,7 +106,8 @@ class Hands:
         for hand in np.flatnonzero(moved.any(0)):
             self._anchors[hand] = hands[np.flatnonzero(moved[:, hand])[-1], hand]
         highest = np.fmax.reduce(tops, 1)[up.any(1)] / self._unit
-        return up.any(1), moved.any(1), float(highest.mean()) if len(highest) else -DOWN
+        wrists = (frames[:, self._wrists, axes[1]] - self._centre[1]) * signs[1] > -CHEST * self._unit
+        return up.any(1) | wrists.any(1), moved.any(1), float(highest.mean()) if len(highest) else -CHEST
 
 
 class Spans:
