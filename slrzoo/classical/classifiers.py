@@ -1,5 +1,6 @@
 """Each single classifier, with its default settings and the grid that tunes it."""
 
+import sys
 from typing import Any, Self
 
 import numpy as np
@@ -10,6 +11,7 @@ from sklearn.neighbors import KNeighborsClassifier
 
 from slrzoo.classical.folds import Folds
 from slrzoo.classical.svm import KernelSVM
+from slrzoo.errors import EnvironmentFailure
 
 GRIDS: dict[str, dict[str, list[Any]]] = {
     "xgboost": {"max_depth": [2, 4], "colsample_bynode": [0.1, 0.5]},
@@ -31,7 +33,15 @@ class Neighbours(KNeighborsClassifier):
 
 def classifier(name: str, seed: int, threads: int) -> Any:
     if name == "xgboost":
-        from xgboost import XGBClassifier
+        try:
+            from xgboost import XGBClassifier
+        except ValueError as error:
+            cause = str(error).strip().splitlines()[0]
+            raise EnvironmentFailure(
+                f"XGBoost cannot be loaded ({cause}). On macOS, run: brew install libomp"
+            ) from error
+        if sys.platform == "darwin":
+            threads = 1  # there, its OpenMP crashes beside torch's
 
         sampling = {"subsample": 0.8, "colsample_bytree": 0.2, "colsample_bynode": 0.25, "max_bin": 32}
         return XGBClassifier(max_depth=3, min_child_weight=0.1, random_state=seed, n_jobs=threads, **sampling)

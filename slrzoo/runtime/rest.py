@@ -22,8 +22,12 @@ _HANDS_A_SHOULDER_WIDTH = 2.5
 
 
 def _quantile(values: Any, share: float = 0.5) -> float:
-    known = np.asarray(values)[np.isfinite(values)]
-    return float(np.quantile(known, share)) if len(known) else np.nan
+    """Of the finite values. On so few, `np.quantile` would take most of a clip's time."""
+    known = np.sort(np.asarray(values)[np.isfinite(values)])
+    if not len(known):
+        return np.nan
+    below, part = divmod(share * (len(known) - 1), 1)
+    return float((1 - part) * known[int(below)] + part * known[int(below) + (part > 0)])
 
 
 def _extent(points: np.ndarray, axis: int) -> np.ndarray:
