@@ -5,13 +5,13 @@ from itertools import product
 
 import numpy as np
 
-from slrzoo.datasets.identity import HASHES
+from slrzoo.datasets.identity import FINGER_STEPS, HASHES
 
 # Two cuts of one recording count as one clip when they share more than this of the shorter.
 _OVERLAP = 0.1
 # One take, tracked twice, differs by about 0.07 at the median step. Two takes by one signer differ by 0.25.
 _SAME_TAKE = 0.2
-_FEWEST_STEPS, _LEAST_COSINE, _BLOCK = 8, 0.7, 1024
+_FEWEST_STEPS, _LEAST_COSINE, _BLOCK = 4, 0.65, 1024
 Pair = tuple[int, int]
 
 
@@ -28,22 +28,30 @@ def _overlapping(ours: np.ndarray, theirs: np.ndarray) -> Iterator[Pair]:
         )
 
 
+def _median(values: np.ndarray) -> np.ndarray:
+    """Along the last axis, which it keeps. Sorting puts NaN last, and is ten times as fast as `nanmedian`."""
+    middle = (~np.isnan(values)).sum(-1, keepdims=True) // 2
+    return np.take_along_axis(np.sort(values), middle, -1)
+
+
 def _difference(ours: np.ndarray, theirs: np.ndarray) -> np.ndarray:
     """For pairs of motions, the median relative difference of the steps that both know."""
     known = (ours != 0).all(1, keepdims=True) & (theirs != 0).all(1, keepdims=True)
     a, b = (np.where(known, roots * np.abs(roots), np.nan) for roots in (ours, theirs))
-    a, b = (steps / np.nanmedian(np.abs(steps), 2, keepdims=True) for steps in (a, b))
-    return np.nanmedian(np.linalg.norm(a - b, axis=1) / np.linalg.norm([a, b], axis=2).sum(0), 1)
+    a, b = (steps / _median(np.abs(steps)) for steps in (a, b))
+    gap, first, second = (np.hypot(steps[:, 0], steps[:, 1]) for steps in (a - b, a, b))
+    return _median(gap / (first + second))[:, 0]
 
 
 def _candidates(ours: np.ndarray, theirs: np.ndarray) -> np.ndarray:
-    """`[ours, theirs]`: which clips are as long as each other and move roughly alike."""
+    """`[ours, theirs]`: which clips are equally long, and alike in how the fingers move.
+
+    Two takes may follow one smooth path, but their fingers do not tremble alike.
+    """
     close = np.abs(np.subtract.outer(ours["frames"], theirs["frames"])) <= 1
     close |= np.abs(np.subtract.outer(ours["seconds"], theirs["seconds"])) < 0.05
-    a, b = (
-        (clips["motion"] * (clips["motion"] != 0).all(1, keepdims=True)).reshape(len(clips), -1).astype("f4")
-        for clips in (ours, theirs)
-    )
+    fingers = (clips["motion"][..., FINGER_STEPS] for clips in (ours, theirs))
+    a, b = ((x * (x != 0).all(1, keepdims=True)).reshape(len(x), -1).astype("f4") for x in fingers)
     known_a, known_b = np.abs(np.sign(a)), np.abs(np.sign(b))
     close &= known_a @ known_b.T >= 2 * _FEWEST_STEPS
     return close & (a @ b.T > _LEAST_COSINE * np.sqrt((a**2 @ known_b.T) * (known_a @ (b**2).T)))
@@ -53,7 +61,8 @@ def same_takes(ours: np.ndarray, theirs: np.ndarray) -> Iterator[Pair]:
     """The pairs of positions whose hands move alike, step by step."""
     moving = [np.flatnonzero(clips["motion"].any((1, 2))) for clips in (ours, theirs)]
     for a, b in product(*([rows[n : n + _BLOCK] for n in range(0, len(rows), _BLOCK)] for rows in moving)):
-        found = np.nonzero(_candidates(ours[a], theirs[b]))
+        wanted = np.less.outer(a, b) if ours is theirs else True
+        found = np.nonzero(_candidates(ours[a], theirs[b]) & wanted)
         for n in range(0, len(found[0]), 8 * _BLOCK):
             i, j = (rows[chosen[n : n + 8 * _BLOCK]] for rows, chosen in zip((a, b), found, strict=True))
             same = _difference(ours["motion"][i].astype("f4"), theirs["motion"][j].astype("f4")) < _SAME_TAKE
@@ -92,7 +101,8 @@ def group_copies(clips: np.ndarray, labels: np.ndarray, shared_passages: np.ndar
         order = np.lexsort((np.abs(clips["motion"][:, 0]).sum(1), clips["frames"], labels))
         for rows in np.split(order, np.flatnonzero(np.diff(labels[order])) + 1):
             for block in (rows[n : n + 2 * _BLOCK] for n in range(0, max(len(rows) - _BLOCK, 1), _BLOCK)):
-                yield from ((block[i], block[j]) for i, j in same_takes(clips[block], clips[block]))
+                own = clips[block]
+                yield from ((block[i], block[j]) for i, j in same_takes(own, own))
 
     for pair in pairs():
         low, high = sorted(map(leader, pair))

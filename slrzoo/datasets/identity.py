@@ -11,6 +11,8 @@ from slrzoo.io.files import digest, entries, file_hash
 from slrzoo.layouts import Layout
 
 _STEPS, _TRACKS = 24, 4
+# Of `motion`, the steps of the hands' offsets from their wrists.
+FINGER_STEPS = np.arange(_TRACKS * _STEPS) // _STEPS % 2 == 1
 # `content` hashes the landmarks as read, or the video that they came from. `recording` hashes the file,
 # which `start` and `end` cut. The length and `motion` survive re-encoding, another tracker, aspect or layout.
 HASHES = np.dtype([("content", "<i8"), ("recording", "<i8"), ("start", "<f4"), ("end", "<f4")])

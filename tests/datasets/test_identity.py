@@ -38,7 +38,11 @@ def test_overlapping_windows_in_files_of_their_own_stay_on_one_side(synthetic, t
             np.save(folder / f"{path.stem}-{start}.npy", landmarks(path)[start : start + 16])
     dataset = Corpus(tmp_path).open()
     origins = dataset.clips["path"].str.replace(r"-\d+\.npy", "", regex=True)
-    assert groups_on_both_sides(dataset, origins) == 0 and dataset.clips["group"].nunique() >= 46
+    assert groups_on_both_sides(dataset, origins) == 0 and dataset.clips["group"].nunique() == 48
+
+
+def test_takes_that_follow_one_smooth_path_are_no_copies(tmp_path):
+    assert Corpus(write_synthetic(tmp_path)).open().clips["group"].is_unique
 
 
 def test_an_official_split_does_not_train_on_a_copy_of_a_test_clip(synthetic):
