@@ -16,7 +16,6 @@ from slrzoo.io.files import cache_folder, digest, file_hash
 from slrzoo.io.landmarks import read_landmarks
 from slrzoo.io.numpy_files import write_npz
 from slrzoo.io.progress import progress
-from slrzoo.io.video import cut_bounds
 from slrzoo.workers import Executor, WorkerDied
 
 log = logging.getLogger(__name__)
@@ -53,6 +52,8 @@ def _entry(source: Source, recipe: LandmarkRecipe) -> Path | ClipError:
 
 def _passes(cuts: dict[Path, Source]) -> list[tuple[Source, dict[Path, Source]]]:
     """Stretches of each recording with the cuts in them, so that neighbouring cuts share their frames."""
+    from slrzoo.io.video import cut_bounds  # which loads FFmpeg
+
     recordings: dict[str | Path, list[Path]] = {}
     for entry, cut in cuts.items():
         recordings.setdefault(cut.path, []).append(entry)
@@ -72,6 +73,8 @@ def _passes(cuts: dict[Path, Source]) -> list[tuple[Source, dict[Path, Source]]]
 
 
 def _write(entry: Path, cut: Source, clip: Clip, recipe: LandmarkRecipe) -> None:
+    from slrzoo.io.video import cut_bounds
+
     start, end = cut_bounds(cut)
     kept = (clip.seconds >= start) & (clip.seconds < end)
     with blaming(cut.path):
@@ -143,7 +146,7 @@ def landmark_entries(
     for source, entry in zip(sources, entries, strict=True):
         if isinstance(entry, Path) and not entry.exists():
             lacking.setdefault(entry, Source(Path(source.path).absolute(), source.start, source.end))
-    passes = _passes(lacking)
+    passes = _passes(lacking) if lacking else []
     plan = engine(recipe["engine"]).plan(recipe, len(passes), executor) if lacking else Plan(Path(), executor)
     if lacking and len(sources) > 1:
         wanted, listed = (len({source.path for source in group}) for group in (lacking.values(), sources))
