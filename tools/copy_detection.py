@@ -15,6 +15,7 @@ from slrzoo.datasets import Corpus
 from slrzoo.datasets.copies import occur_in
 from slrzoo.datasets.identity import identify
 from slrzoo.extract.landmarks import LandmarkReader
+from slrzoo.extract.recipes import SPARSE_RATE
 from slrzoo.io.clip import Source
 from slrzoo.io.discovery import clips_at
 from slrzoo.io.video import read_frames, write_video
@@ -22,7 +23,15 @@ from slrzoo.io.video import read_frames, write_video
 
 def identities(paths: list[Path]) -> np.ndarray:
     sources = list(map(Source, paths))
-    return np.array(list(map(identify, sources, LandmarkReader(recipe={"face": False}).read_all(sources))))
+    return np.array(
+        list(
+            map(
+                identify,
+                sources,
+                LandmarkReader(recipe={"face": False, "rate": SPARSE_RATE}).read_all(sources),
+            )
+        )
+    )
 
 
 def main() -> None:
@@ -36,7 +45,7 @@ def main() -> None:
     own = identities(videos)
     with tempfile.TemporaryDirectory() as scratch:
         for video in videos:
-            write_video(Path(scratch, video.name), read_frames(Source(video), 192))
+            write_video(Path(scratch, video.name), (frame[:2] for frame in read_frames(Source(video), 192)))
         copies = {
             "another tracker's landmarks": identities([args.landmarks / f"{v.stem}.npz" for v in videos]),
             "a smaller re-encoding": identities([Path(scratch, video.name) for video in videos]),

@@ -30,8 +30,9 @@ def _overlapping(ours: np.ndarray, theirs: np.ndarray) -> Iterator[Pair]:
 
 def _median(values: np.ndarray) -> np.ndarray:
     """Along the last axis, which it keeps. Sorting puts NaN last, and is ten times as fast as `nanmedian`."""
-    middle = (~np.isnan(values)).sum(-1, keepdims=True) // 2
-    return np.take_along_axis(np.sort(values), middle, -1)
+    count = (~np.isnan(values)).sum(-1, keepdims=True)
+    middles = np.concatenate([count - 1, count], -1) // 2
+    return np.take_along_axis(np.sort(values), middles, -1).mean(-1, keepdims=True)
 
 
 def _difference(ours: np.ndarray, theirs: np.ndarray) -> np.ndarray:
