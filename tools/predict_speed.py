@@ -45,20 +45,22 @@ def cpu_seconds(out: Path, *arguments: object, **environment: str) -> float:
     return sum(spent.values())
 
 
-def side_by_side(model: str, videos: list[Path], labels: list[str], aspect: float, scratch: Path) -> None:
+def side_by_side(
+    args: argparse.Namespace, videos: list[Path], labels: list[str], aspect: float, scratch: Path
+) -> None:
     bundle, out = HOLISTIC_BUNDLE.fetch(HOLISTIC_BUNDLE.chosen_hash()), scratch / "out"
     shutil.copytree(converted(), scratch / "cache/models" / converted().name)
     ours = cpu_seconds(
-        out, "-m", "slrzoo", "predict", model, *videos, "--json", SLRZOO_CACHE=f"{scratch}/cache"
+        out, "-m", "slrzoo", "predict", args.model, *videos, "--json", SLRZOO_CACHE=f"{scratch}/cache"
     )
     answers = [json.loads(line).get("label") for line in out.read_text().splitlines()]
     print(f"  slrzoo predict: {ours:.1f} s, {sum(map(str.__eq__, labels, map(str, answers)))} right")
-    for title, stride in [("every frame", 1), ("every second frame", 2)]:
+    for stride in args.strides:
         theirs = cpu_seconds(out, "-c", PLAIN_LOOP, bundle, scratch, stride, *videos)
         clips = [np.load(scratch / f"{number}.npy") for number in range(len(videos))]
-        answers = [answer.label for answer in slrzoo.load(model).predict_all(clips, aspect=aspect)]
+        answers = [answer.label for answer in slrzoo.load(args.model).predict_all(clips, aspect=aspect)]
         print(
-            f"  MediaPipe on {title}, {sum(map(len, clips))} in all: {theirs:.1f} s, "
+            f"  MediaPipe on one frame in {stride}, {sum(map(len, clips))} in all: {theirs:.1f} s, "
             f"{sum(map(str.__eq__, labels, map(str, answers)))} right, {theirs / ours:.2f} times the time"
         )
 
@@ -68,17 +70,19 @@ def main() -> None:
     parser.add_argument("model")
     parser.add_argument("dataset", help="square videos with labels")
     parser.add_argument("--clips", type=int, default=24)
+    parser.add_argument("--sizes", nargs="+", choices=["own", "720p"], default=["own", "720p"])
+    parser.add_argument("--strides", nargs="*", type=int, default=[1, 2], help="of MediaPipe's runs")
     args = parser.parse_args()
     corpus = Corpus(args.dataset)
     chosen = slice(0, None, max(len(corpus.sources) // args.clips, 1))
     videos = [Path(source.path) for source in corpus.sources[chosen]][: args.clips]
     labels = corpus.listed["label"][chosen].tolist()
-    for size, aspect in [("their own size", 1), ("720p", 16 / 9)]:
+    for size in args.sizes:
         with tempfile.TemporaryDirectory() as scratch:
             if size == "720p":
                 videos = [at_720p((video, Path(scratch, f"{n}.mp4"))) for n, video in enumerate(videos)]
-            print(f"{len(videos)} videos at {size}", flush=True)
-            side_by_side(args.model, videos, labels, aspect, Path(scratch))
+            print(f"{len(videos)} videos at {size} size", flush=True)
+            side_by_side(args, videos, labels, 16 / 9 if size == "720p" else 1, Path(scratch))
 
 
 if __name__ == "__main__":

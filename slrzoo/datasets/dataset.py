@@ -22,7 +22,6 @@ from slrzoo.extract.recipes import (
     LandmarkRecipe,
     Recipes,
     complete,
-    landmark_recipe,
     with_engine,
 )
 from slrzoo.extract.streams import read_stream, stream_batch, stream_files, streams_among
@@ -88,8 +87,7 @@ class SignDataset:
     def reader(self) -> LandmarkReader:
         corpus = self.corpus
         recipe: LandmarkRecipe = {"engine": DEFAULT_ENGINE, "face": corpus.face, "aspect": AUTO}
-        if self.reads and "landmarks" in self.reads.recipes:
-            recipe = landmark_recipe(self.reads.recipes)
+        recipe = self.reads.recipes.get("landmarks", recipe) if self.reads else recipe
         recipe = recipe if corpus.rate is None else recipe | {"rate": corpus.rate}
         recipe = with_engine(recipe, corpus.engine) if corpus.engine else recipe
         extraction = complete(recipe) if any(self._videos) else {}

@@ -142,12 +142,6 @@ def with_engine(recipe: LandmarkRecipe, name: str) -> LandmarkRecipe:
     return changed
 
 
-def landmark_recipe(recipes: Recipes) -> LandmarkRecipe:
-    """How a model wants videos read. One that learnt from others' landmark files may not have said."""
-    recipe = recipes.get("landmarks", {})
-    return recipe if "engine" in recipe or len(recipes) > 1 else {"rate": SPARSE_RATE, **recipe}
-
-
 def richer(recipe: LandmarkRecipe) -> list[LandmarkRecipe]:
     """Recipes whose landmarks can stand in for this one's: they add the face, every frame or both."""
     found = [recipe]

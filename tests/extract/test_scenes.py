@@ -7,7 +7,7 @@ from PIL import Image
 from slrzoo.extract.batched.people import Person, signer_in
 from slrzoo.extract.batched.smoothing import filled
 from slrzoo.extract.batched.stream import LandmarkStream
-from slrzoo.extract.recipes import complete, landmark_recipe, richer
+from slrzoo.extract.recipes import complete, richer
 from slrzoo.io.clip import Source
 from slrzoo.io.video import write_video
 from slrzoo.layouts import HOLISTIC
@@ -104,9 +104,7 @@ def test_an_onlooker_who_made_room_is_not_taken_for_the_signer():
 
 def test_what_a_model_asks_for_and_what_may_stand_in():
     dense = complete({})
-    assert landmark_recipe({"landmarks": dense}) == dense
-    assert complete(landmark_recipe({"landmarks": {"rate": 0}})) == dense
-    assert complete(landmark_recipe({"landmarks": {"aspect": None}})) == dense | {"rate": 12}
+    assert "rate" not in dense and complete({"rate": 0}) == dense
     assert richer(dense | {"rate": 12, "face": False}) == [
         dense | {"rate": 12},
         dense | {"face": False},
