@@ -12,6 +12,10 @@ _OVERLAP = 0.1
 # One take, tracked twice, differs by about 0.07 at the median step. Two takes by one signer differ by 0.25.
 _SAME_TAKE = 0.2
 _FEWEST_STEPS, _LEAST_COSINE, _BLOCK = 4, 0.65, 1024
+# The cosine between a video's picture and its re-encoding's is about 0.99, and under 0.9 for another take's.
+_SAME_PICTURE = 0.94
+# Two trackers place the hands of one take about 0.1 of their spread apart.
+_SAME_POSES = 0.25
 Pair = tuple[int, int]
 
 
@@ -58,10 +62,48 @@ def _candidates(ours: np.ndarray, theirs: np.ndarray) -> np.ndarray:
     return close & (a @ b.T > _LEAST_COSINE * np.sqrt((a**2 @ known_b.T) * (known_a @ (b**2).T)))
 
 
+def _blocks(rows: np.ndarray) -> list[np.ndarray]:
+    return [rows[n : n + _BLOCK] for n in range(0, len(rows), _BLOCK)]
+
+
+def _same_videos(ours: np.ndarray, theirs: np.ndarray) -> Iterator[Pair]:
+    for a, b in product(*(_blocks(np.flatnonzero(clips["picture"].any(1))) for clips in (ours, theirs))):
+        first, second = (
+            x / np.linalg.norm(x, axis=1)[:, None] for x in (ours["picture"][a], theirs["picture"][b])
+        )
+        i, j = np.nonzero(first @ second.T > _SAME_PICTURE)
+        yield from zip(a[i], b[j], strict=True)
+
+
+def _pose_distances(ours: np.ndarray, theirs: np.ndarray) -> np.ndarray:
+    """`[ours, theirs]`: from the correlation of the places that both know, so in any unit for each axis."""
+    squares = np.full((len(ours), len(theirs)), 2.0)
+    for a, b in zip(*(clips["poses"].astype(float).swapaxes(0, 1) for clips in (ours, theirs)), strict=True):
+        known_a, known_b = np.sign(a), np.sign(b)
+        count, sum_a, sum_b = known_a @ known_b.T, a @ known_b.T, known_a @ b.T
+        spreads = (count * (a**2 @ known_b.T) - sum_a**2) * (count * (known_a @ (b**2).T) - sum_b**2)
+        squares -= (count * (a @ b.T) - sum_a * sum_b) / np.sqrt(spreads + 1)
+    comparable = count >= np.maximum.outer(known_a.sum(1), known_b.sum(1)).clip(24) / 2
+    comparable &= np.abs(np.subtract.outer(ours["frames"], theirs["frames"])) <= 1
+    return np.where(comparable, np.sqrt(squares.clip(0)), np.inf)
+
+
+def _tracked_elsewhere(ours: np.ndarray, theirs: np.ndarray) -> Iterator[Pair]:
+    """Videos and others' landmark files of them. The match must stand out, as takes may be close."""
+    distinct = np.unique(theirs["content"], return_index=True)[1]
+    for filmed in (True, False):
+        files = distinct[(theirs["filmed"][distinct] != filmed) & theirs["poses"][distinct].any((1, 2))]
+        for a in _blocks(np.flatnonzero(ours["filmed"] == filmed)) if len(files) else ():
+            distances = np.hstack([_pose_distances(ours[a], theirs[b]) for b in _blocks(files)])
+            nearest, second = np.partition(np.c_[distances, np.full(len(a), np.inf)], 1)[:, :2].T
+            found = (nearest < _SAME_POSES) & (nearest < second / 2)
+            yield from zip(a[found], files[distances.argmin(1)[found]], strict=True)
+
+
 def same_takes(ours: np.ndarray, theirs: np.ndarray) -> Iterator[Pair]:
-    """The pairs of positions whose hands move alike, step by step."""
-    moving = [np.flatnonzero(clips["motion"].any((1, 2))) for clips in (ours, theirs)]
-    for a, b in product(*([rows[n : n + _BLOCK] for n in range(0, len(rows), _BLOCK)] for rows in moving)):
+    """The pairs of positions whose pictures or hands move alike, step by step."""
+    yield from _same_videos(ours, theirs)
+    for a, b in product(*(_blocks(np.flatnonzero(clips["motion"].any((1, 2)))) for clips in (ours, theirs))):
         wanted = np.less.outer(a, b) if ours is theirs else True
         found = np.nonzero(_candidates(ours[a], theirs[b]) & wanted)
         for n in range(0, len(found[0]), 8 * _BLOCK):
@@ -73,7 +115,7 @@ def same_takes(ours: np.ndarray, theirs: np.ndarray) -> Iterator[Pair]:
 def occur_in(ours: np.ndarray, theirs: np.ndarray) -> np.ndarray:
     """For each of our clips, whether one of theirs is the same, a copy or an overlapping cut."""
     found = np.isin(ours["content"], theirs["content"])
-    for search in (_overlapping, same_takes):
+    for search in (_overlapping, same_takes, _tracked_elsewhere):
         rows = np.flatnonzero(~found)
         found[[rows[row] for row, _ in search(ours[rows], theirs)]] = True
     return found

@@ -20,7 +20,7 @@ from slrzoo.io.files import atomic, cache_folder, digest, file_stamp
 from slrzoo.io.progress import progress
 
 # Raise this when the store's form, or what any reader returns, changes.
-VERSION = 5
+VERSION = 6
 _CHANNELS = {"landmarks": 3, "visibility": 1}
 
 

@@ -60,6 +60,17 @@ def test_a_re_encoded_video_is_a_copy_and_another_take_is_not(networks, real_dat
     assert occur_in(np.array(others), np.array([first])).tolist() == [False, True]
 
 
+def test_videos_are_known_from_another_trackers_landmarks(networks, real_data):
+    videos = sorted((real_data / "wlasl100_test_videos/videos").glob("*.mp4"))[9:30:6]
+    files = [real_data / f"wlasl100/landmarks/{video.stem}.npz" for video in videos[:3]]
+    reader = LandmarkReader(recipe={"face": False, "rate": 12})
+    ours, theirs = (
+        np.array([identify(Source(path), reader.read(Source(path))) for path in paths])
+        for paths in (videos, files)
+    )
+    assert Lineage(theirs).fitted_on(ours).tolist() == ["train", "train", "train", ""]
+
+
 @pytest.mark.parametrize("form", ["aspect", "csv"])
 def test_training_clips_are_known_however_they_are_read(cli, run, synthetic, tmp_path, form):
     for row in rows(synthetic / "manifest.csv"):
