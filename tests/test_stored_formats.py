@@ -23,9 +23,25 @@ def assert_answers(model, stored_as):
         assert dict(slrzoo.load(model).predict(path).top) == pytest.approx(chances, abs=1e-4)
 
 
-@pytest.mark.parametrize("model", ["run", "model.onnx", "heads"])
-def test_models_and_landmarks(model):
-    assert_answers(model, model)
+def test_models_and_landmarks():
+    for model in json.loads(Path("answers.json").read_text()):
+        assert_answers(model, model)
+
+
+def test_a_finished_run_resumes_and_its_config_runs_again(cli):
+    assert "Test top-1" in cli("fit", "--resume", "run").out
+    cli(
+        "fit",
+        "--config",
+        "run/config.yaml",
+        "--trainer.max_epochs",
+        1,
+        "--data.min_batches",
+        1,
+        "--out",
+        "again",
+    )
+    assert Predictions.load(Path("again")).clips["path"].equals(Predictions.load(Path("run")).clips["path"])
 
 
 @pytest.mark.parametrize("run", ["run", "heads"])

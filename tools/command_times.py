@@ -32,12 +32,14 @@ COMMANDS = {
     "export": "export run",
     "export --int8": "export run --int8",
     "predict": "predict run/model.onnx clips",
+    "teach": "teach wlasl2000 clips --forget --data.protocol all --out taught.onnx",
     "embed": "embed --data.root clips --out vectors.npz",
     "heads": "heads vectors.npz --config knn --out heads",
     "benchmark": f"benchmark --models gru_small,conv_transformer_fast {SHORT} --out benchmark",
     "tune": f"tune --config gru_small --trials 2 {SHORT} --out tune",
     "extract videos": "extract videos --out landmarks",
     "live": "live wlasl100 --source joined.mp4 --no-window",
+    "transcribe": "transcribe wlasl100 joined.mp4",
     "record": "record new --label a --signer b --source joined.mp4 --no-window --countdown 0 --clips 99",
 }
 _START = "import numpy, pathlib, slrzoo; model = slrzoo.load('run/model.onnx'); "
@@ -45,6 +47,7 @@ _START += "paths = sorted(pathlib.Path('clips').glob('*/*.npy'))\n"
 PYTHON = {
     "predict(array)": _START + "for path in paths: model.predict(numpy.load(path))",
     "predict_all(paths)": _START + "list(model.predict_all(paths))",
+    "embed_all(paths)": _START + "list(model.embed_all(paths))",
     "Live.add_landmarks": _START + "from slrzoo.runtime.live import Live; live = Live(model)\n"
     "frames = (frame for path in paths[::10] for frame in numpy.load(path))\n"
     "for number, frame in enumerate(frames): live.add_landmarks(frame, number / 25)",

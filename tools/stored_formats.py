@@ -26,10 +26,11 @@ COMMANDS = [
     "fit --config conv_transformer --model.width 8 --model.blocks ct --trainer.max_epochs 4 "
     "--data.root clips --out run",
     "export run --out model.onnx",
+    "teach model.onnx clips --forget --out taught.onnx",
     "embed --model.joints [body] --model.segments 1 --data.root clips --out embeddings.npz",
     "heads embeddings.npz --config vote --model.classifiers [radial_svm,knn] --out heads",
 ]
-MODELS = ("run", "model.onnx", "heads")
+MODELS = ("run", "model.onnx", "taught.onnx", "heads")
 
 
 def without_local_paths(run: Path) -> None:
