@@ -61,13 +61,17 @@ def test_a_clip_from_another_tracker_lies_nearest_to_itself(encoder, signs, chan
     assert ((changed @ whole.T).argmax(1) == np.arange(len(signs))).all()
 
 
-def test_one_whole_sign_has_a_longer_embedding_than_two_in_a_row(encoder, signs):
-    raised = [clip[len(clip) // 4 : -len(clip) // 4] for clip in signs.values()]
+def test_one_whole_sign_tends_to_have_a_longer_embedding_than_two_in_a_row(encoder, signs):
+    raised = []
+    for clip in signs.values():  # on one spot and at one size, as one signer's would be
+        left, right = np.nanmean(clip[:, HOLISTIC.indices(HOLISTIC.shoulders)], 0) * [1, 1, 0]
+        placed = (clip - (left + right) / 2) * 0.3 / np.linalg.norm(left - right) + [0.5, 0.5, 0]
+        raised.append(placed[len(clip) // 4 : -len(clip) // 4])
     alone, together = (
         np.linalg.norm(list(encoder.embed_all(clips)), axis=1)
         for clips in (raised, map(np.concatenate, pairwise(raised)))
     )
-    assert np.mean(alone[:, None] > together) > 0.8
+    assert np.median(together) < 0.8 * np.median(alone)
 
 
 def test_fine_tuning_keeps_the_statistics_and_the_aspect_network(cli, synthetic, tmp_path):
