@@ -71,11 +71,13 @@ class Hands:
     """Follows the hands from cell to cell. Without `by_hands` it follows the wrists of the body."""
 
     def __init__(self, layout: Layout, by_hands: bool = True) -> None:
-        hands = (by_hands and layout.hands) or [(name,) for name in layout.pointers] or [layout.points]
+        wrists = [name for name in ("left_wrist", "right_wrist") if name in layout.index]
+        alone = [(name,) for name in wrists or layout.pointers]
+        hands = (by_hands and layout.hands) or alone or [layout.points]
         keys = [[name for name in hand if name in layout.key_points] or hand for hand in hands]
         self._hands = np.array([layout.indices(names[: min(map(len, keys))]) for names in keys])
         self._layout, self._shoulders = layout, layout.indices(layout.shoulders)
-        self._wrists = layout.indices(layout.pointers)
+        self._wrists = layout.indices(wrists)
         self._across = slice(3 if layout.depth == "metric" else 2)
         self._centre, self._unit = np.full(2, np.nan), np.nan
         self._anchors = np.full((*self._hands.shape, 2), np.nan)
