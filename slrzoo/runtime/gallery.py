@@ -29,14 +29,14 @@ UNCHECKED = 0.15
 # The best of many examples is nearer by luck, which takes this much off a sign that has very many.
 LUCK = 0.1
 # Taught signs win over the model's own from this similarity, plus so much for each unit of its log-odds.
-LEAST_BAR, HIGHEST_BAR, EVIDENCE, STEEPNESS = 0.25, 0.8, 0.12, 15.0
+LEAST_BAR, HIGHEST_BAR, EVIDENCE, STEEPNESS = 0.3, 0.8, 0.12, 15.0
 # A clip that is this like an example is of its sign, however sure the network is.
 ALL_BUT_SAME = 0.975
 # The share of the reference's right answers that taught signs may take, and a margin for its small size.
 MOST_TAKEN, MARGIN = 0.004, 0.05
 _MOST_DIRECTIONS = _MOST_NEIGHBOURS = 256
 _FEW_AND_MANY_DIRECTIONS = 32, 56
-_CERTAIN = 1 - 1e-4
+_CLUELESS, _CERTAIN = 0.1, 1 - 1e-4
 
 
 @dataclass(frozen=True)
@@ -153,8 +153,10 @@ def _taught(graph: _Graph, gallery: Gallery, reference: Reference) -> tuple[str,
     vectors = gallery.embeddings.astype(np.float32)
     means = _sums(vectors, signs) / counts[:, None].astype(np.float32)
     seen = np.concatenate([reference.embeddings, means])
-    centre = seen.sum(0) / (len(seen) + 20)
-    others = reference.embeddings - centre
+    usual = seen.sum(0) / (len(seen) + 20)
+    # What the taught signs share, such as their signer, does not tell them apart.
+    centre = usual + (means.mean(0) - usual) * (1 - 1 / len(means)) / 2
+    others = reference.embeddings - usual
     crowding = _crowding(others)
     down, up = whitening(others, vectors - means[signs], len(signs) - len(names), crowding)
     vectors = unit((vectors - centre) + (vectors - centre) @ down @ up)
@@ -194,11 +196,12 @@ def _bar(scorer: onnx.ModelProto, reference: Reference) -> float:
     if not len(right):
         return (LEAST_BAR + HIGHEST_BAR) / 2 + MARGIN
     chances, nearest = open_session(scorer.SerializeToString()).run(None, {"embedding": vectors})
-    confidence = confidence.clip(max=_CERTAIN)
+    confidence = confidence.clip(_CLUELESS, _CERTAIN)
     lead = chances.max(1) - chances[np.arange(len(right)), right]
     with np.errstate(divide="ignore"):  # a clip whose own sign leads is never taken
-        tipping = np.log(lead / confidence) / STEEPNESS - EVIDENCE * np.log(confidence / (1 - confidence))
-    needed = np.clip(nearest[:, 0] + tipping + MARGIN, LEAST_BAR, HIGHEST_BAR)
+        tipping = nearest[:, 0] + np.log(lead) / STEEPNESS + MARGIN
+    needed = tipping - EVIDENCE * np.log(confidence / (1 - confidence))
+    needed = np.where(tipping > LEAST_BAR, needed, 0).clip(LEAST_BAR, HIGHEST_BAR)
     return float(np.quantile(needed, 1 - MOST_TAKEN))
 
 
@@ -208,10 +211,13 @@ def head(gallery: Gallery, reference: Reference) -> onnx.ModelProto:
     chances, nearest = _taught(graph, gallery, reference)
     if gallery.own_labels:
         bar = _bar(graph.model(["embedding"], chances=chances, nearest=nearest), reference)
-        confidence = graph("Min", graph("ReduceMax", OWN_PROBABILITIES, axes=[1]), _CERTAIN)
+        best = graph("ReduceMax", OWN_PROBABILITIES, axes=[1])
+        confidence = graph("Clip", best, _CLUELESS, _CERTAIN)
         odds = graph("Log", graph("Div", confidence, graph("Sub", 1.0, confidence)))
-        raised = graph("Min", graph("Add", graph("Mul", odds, EVIDENCE), bar), ALL_BUT_SAME)
-        share = graph("Sigmoid", graph("Mul", graph("Sub", nearest, raised), STEEPNESS))
+        raised = graph("Clip", graph("Add", graph("Mul", odds, EVIDENCE), bar), LEAST_BAR, ALL_BUT_SAME)
+        # With the log of `best`, the answer tips at the bar however little confidence the network has.
+        margin = graph("Mul", graph("Sub", nearest, raised), STEEPNESS)
+        share = graph("Sigmoid", graph("Add", margin, graph("Log", best)))
         added = np.array([0, 0, 0, len(gallery.labels) - len(gallery.own_labels)], np.int64)
         own = graph("Mul", graph("Pad", OWN_PROBABILITIES, added), graph("Sub", 1.0, share))
         chances = graph("Add", own, graph("Mul", chances, share))
