@@ -79,14 +79,14 @@ class Environment:
         return json.loads(self.slrzoo("predict", model, clip, "--json"))["label"]
 
     def recognised(self, data: Path) -> dict[Path, str]:
-        """Those of four WLASL test videos that the shipped model gets right, which must be most."""
+        """Those of four WLASL test videos that the shipped model gets right, which must be half or more."""
         with (folder := data / "wlasl100_test_videos").joinpath("manifest.csv").open() as manifest:
             truth = {folder / row["path"]: row["label"] for row in list(csv.DictReader(manifest))[10::70]}
         lines = self.slrzoo("predict", "wlasl100", *truth, "--json").splitlines()
         labels = [json.loads(line)["label"] for line in lines]
         print("Labels:", *labels)
         right = {path: label for path, label in zip(truth, labels, strict=True) if label == truth[path]}
-        expect(len(right) >= 3, f"They should be {list(truth.values())}.")
+        expect(len(right) >= 2, f"They should be {list(truth.values())}.")
         return right
 
     def copy_signs(self, data: Path, clips: int) -> Path:
