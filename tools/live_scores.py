@@ -56,13 +56,14 @@ def share(hits) -> str:
 
 
 def whole(live: Live, video: Path) -> list:
-    signs, memory, began = [], [], time.perf_counter()
+    signs, memory, began, cpu = [], [], time.perf_counter(), time.process_time()
     for count, seen in enumerate(live.watch(open_source(str(video)), FILE_LEAD), 1):
         signs.append(seen.sign)
         if count % (60 * RATE) == 0:
             memory.append(round(megabytes()))
     seconds = time.perf_counter() - began
     print(f"{count} frames in {seconds:.0f} s: {count / seconds:.1f} frames/s")
+    print(f"{1000 * (time.process_time() - cpu) / count:.1f} ms of CPU a frame")
     print(f"MB in use after each minute of video: {memory}")
     return list(filter(None, [*signs, *iter(live.finish, None)]))
 

@@ -34,7 +34,7 @@ class Seen(NamedTuple):
 class Live:
     """Feed it frames or landmarks in order of time, and call `finish` at the end.
 
-    Movement whose confidence is under `threshold` gives no sign. By default that is a third of the model's own.
+    Movement whose confidence is under `threshold` gives no sign. The default is a third of the model's.
     """
 
     def __init__(self, model: Recognizer, threshold: float | None = None) -> None:
@@ -60,7 +60,7 @@ class Live:
 
     @cached_property
     def _stream(self) -> "LandmarkStream":
-        return landmark_stream(self.model)
+        return landmark_stream(self.model, live=True)
 
     def _several_signers(self, start: float, end: float) -> bool:
         return "_stream" in vars(self) and self._stream.several_signers(start, end)

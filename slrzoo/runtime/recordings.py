@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from slrzoo.errors import UserError, blaming
+from slrzoo.extract.recipes import SPARSE_RATE
 from slrzoo.io.aspect import Aspect
 from slrzoo.io.clip import NOMINAL_RATE, Clip
 from slrzoo.io.discovery import is_video
@@ -25,13 +26,16 @@ FILE_LEAD = 24
 _PIECE_FRAMES, _MAX_SIDE = 512, 1280
 
 
-def landmark_stream(model: Recognizer) -> "LandmarkStream":
+def landmark_stream(model: Recognizer, live: bool) -> "LandmarkStream":
+    """A recording is tracked as `predict` would track it. A `live` stream passes over frames, to keep up."""
     from slrzoo.extract.batched.stream import LandmarkStream
 
     if model.layout.positions_in(HOLISTIC) is None:
         raise UserError(f"The model reads layout {model.layout}, and a video gives {HOLISTIC}.")
     with_face = bool(set(model.layout.points) & set(HOLISTIC.parts["face"]))
-    return LandmarkStream(with_face and model.recipes.get("landmarks", {}).get("face") is not False)
+    recipe = model.recipes.get("landmarks", {})
+    rate = recipe.get("rate") or (SPARSE_RATE if live else None)
+    return LandmarkStream(with_face and recipe.get("face") is not False, rate)
 
 
 def tracked_clip(seconds: list[float], points: list[np.ndarray], pixels: np.ndarray) -> Clip:
@@ -55,7 +59,7 @@ class Recording:
     def _video(self, path: Path) -> Iterator[Clip]:
         from slrzoo.io.video import stream_frames
 
-        self._stream = landmark_stream(self._model)
+        self._stream = landmark_stream(self._model, live=False)
         frames = ((frame.time, frame.pixels) for frame in stream_frames(path, _MAX_SIDE))
         tracked = self._stream.overlapped(frames, FILE_LEAD)
         for seconds, pixels, points in tracked:

@@ -13,7 +13,7 @@ from slrzoo.errors import UserError, some
 from slrzoo.io.aspect import Aspect
 from slrzoo.io.clip import Clip, even_frames
 from slrzoo.runtime.recognizer import Recognizer
-from slrzoo.runtime.spans import Boundary, Grid, Hands, Span, Spans
+from slrzoo.runtime.spans import Boundary, Grid, Hands, Span, Spans, cuts
 from slrzoo.workers import cores
 
 _BATCH = 24
@@ -66,12 +66,11 @@ class Scanner:
         if not self._held:
             return
         landmarks, times, begun = self._held["landmarks"], self._held["times"], self._closed - self._dropped
-        edges = [begun, *(begun + 1 + np.flatnonzero(np.diff(self._cell(times[begun:])))).tolist()]
-        edges += [len(times)] * (clip is None)
+        cut = cuts(self.model.layout, landmarks[begun:], times[begun:])
+        closing = cut | (np.diff(self._cell(times[begun:])) > 0)
+        edges = [begun, *(begun + 1 + np.flatnonzero(closing)).tolist(), *[len(times)] * (clip is None)]
         boundaries = [
-            self.spans.add(
-                landmarks[a:b], times[a:b].tolist(), b == len(times) or times[b] - times[b - 1] > 2
-            )
+            self.spans.add(landmarks[a:b], times[a:b].tolist(), b == len(times) or bool(cut[b - begun - 1]))
             for a, b in pairwise(edges)
         ]
         self._closed = edges[-1] + self._dropped

@@ -16,6 +16,8 @@ CHEST = 0.7
 DOWN_PAUSE, STILL_PAUSE = 0.28, 0.8
 # All the signing since a pause is a span too, up to LONGEST, with so much of the time before it.
 LONGEST, LEAD = 6.0, 0.3
+# Shoulders do not jump so far from one frame to the next, nor time, but at a cut or a change of signer.
+JUMP, TIME_JUMP = 0.5, 2.0
 _HANDS_A_SHOULDER_WIDTH = 2.5
 
 
@@ -67,6 +69,16 @@ def _farthest(points: np.ndarray, others: np.ndarray) -> np.ndarray:
     return np.sqrt(np.fmax.reduce(np.square(points - others).sum(-1), -1))
 
 
+def cuts(layout: Layout, frames: np.ndarray, times: np.ndarray) -> np.ndarray:
+    """For each frame but the first, whether it does not go on from the one before."""
+    if not layout.shoulders:
+        return np.diff(times) > TIME_JUMP
+    pairs = frames[:, layout.indices(layout.shoulders), : 3 if layout.depth == "metric" else 2]
+    widths = _farthest(pairs[:, :1], pairs[:, 1:])
+    jumps = _farthest(pairs[1:], pairs[:-1]) > JUMP * np.maximum(widths[1:], widths[:-1])
+    return jumps | (np.diff(times) > TIME_JUMP)
+
+
 class Hands:
     """Follows the hands from cell to cell. Without `by_hands` it follows the wrists of the body."""
 
@@ -79,6 +91,9 @@ class Hands:
         self._layout, self._shoulders = layout, layout.indices(layout.shoulders)
         self._wrists = layout.indices(wrists)
         self._across = slice(3 if layout.depth == "metric" else 2)
+        self.restart()
+
+    def restart(self) -> None:
         self._centre, self._unit = np.full(2, np.nan), np.nan
         self._anchors = np.full((*self._hands.shape, 2), np.nan)
         self._first = True
@@ -120,7 +135,7 @@ class Spans:
         longest = max(round((LONGEST + LEAD) / grid.step), *(length for length, _ in grid.windows))
         self._cells: deque[_Cell] = deque(maxlen=longest + 1)
         self._onsets: deque[int] = deque(maxlen=3)
-        self._frames, self._raised, self._moved, self._seconds = 0, -np.inf, -np.inf, -np.inf
+        self._number, self._frames, self._raised, self._moved = -1, 0, -np.inf, -np.inf
 
     @property
     def signing(self) -> bool:
@@ -129,7 +144,7 @@ class Spans:
     @property
     def first_needed(self) -> int:
         """The earliest frame that a later span may hold."""
-        return self._cells[0].first_frame if self._cells else 0
+        return self._cells[0].first_frame if self._cells else self._frames
 
     def _span(self, length: int, lead: int = 0) -> Span:
         cells = [self._cells[back] for back in range(-length, 0)]
@@ -152,9 +167,9 @@ class Spans:
                 yield self._span(length, round(LEAD / self.grid.step))
 
     def add(self, frames: np.ndarray, times: Sequence[float], last: bool = False) -> Boundary:
-        """Take one cell's `[frames, points, 3]`, which may be the `last` of the stream."""
-        before = self._cells[-1] if self._cells else _Cell(-1, 0, 0, 0, 0, 0)
-        number, busy = before.number + 1, []
+        """Take one cell's `[frames, points, 3]`, which may be the `last` before a cut or the end."""
+        self._number += 1
+        number, was_active, busy = self._number, bool(self._cells and self._cells[-1].active), []
         *followed, height = self._hands.follow(frames)
         for seconds, up, moved in zip(times, *followed, strict=True):
             self._raised, self._moved = seconds if up else self._raised, seconds if moved else self._moved
@@ -166,16 +181,20 @@ class Spans:
         self._frames += len(times)
         spans = []
         if active:
-            if not before.active:
+            if not was_active:
                 self._onsets.append(number)
             for length, every in self.grid.windows:
                 if length <= len(self._cells) and number % every == 0 and self._cells[-length].active:
                     spans.append(self._span(length))
-        if (active and last) or (before.active and not active):
+        if (active and last) or (was_active and not active):
             spans += self._since_onsets(self._onsets)
         elif active and (since := number - self._onsets[0]) % 2 and since * self.grid.step < LONGEST / 2:
             spans += self._since_onsets([self._onsets[0]])  # a slow sign, still under way
         paused = times[-1] - self._raised >= DOWN_PAUSE or times[-1] - self._moved >= STILL_PAUSE
         if paused or last:
             self._onsets.clear()
+        if last:
+            self._cells.clear()
+            self._hands.restart()
+            self._raised = self._moved = -np.inf
         return Boundary(number, times[-1], spans, paused or last)

@@ -70,6 +70,21 @@ def test_a_repeated_sign_counts_again_only_after_a_pause():
     assert len(acted(*once, *((time + 3.1, x, y) for time, x, y in once))) == 2
 
 
+def test_no_span_reaches_across_a_cut(synthetic):
+    class Watchful(AlwaysSure):
+        def outputs(self, landmarks, lengths):
+            shoulders = landmarks[:, :, HOLISTIC.index["left_shoulder"], 0]
+            assert (np.ptp(shoulders, axis=1) < 1).all()
+            return super().outputs(landmarks, lengths)
+
+    clip = landmarks(synthetic / "synthetic_1/s1_1.npz")
+    half, model = (
+        clip[: len(clip) // 2 + 1],
+        Watchful(["a", "b"], HOLISTIC, {}, ["landmarks", "lengths"], 0.5),
+    )
+    assert len(fed(Live(model), np.concatenate([half, half + np.float32([3, 0, 0])]))) == 2
+
+
 def test_stillness_and_a_twitch_are_no_signs():
     assert not acted((0, 0, 0), (5, 0, 0))
     assert not acted((0, 0, -2), (1, 0, -2), (1.1, 0, -0.8), (1.2, 0, -2), (3, 0, -2))
