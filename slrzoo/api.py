@@ -47,9 +47,13 @@ class Run:
     def load(self) -> "Recognizer":
         return load(self.folder)
 
-    def export(self, path: str | Path | None = None) -> Path:
-        """Write the ONNX file, by default as `model.onnx` in the folder."""
+    def export(self, path: str | Path | None = None, card: bool = False) -> Path:
+        """Write the ONNX file, by default as `model.onnx` in the folder, and a model `card` beside it."""
+        from slrzoo.training.exporting import write_card
+
         export_onnx(self.folder, path := Path(path or self.folder / "model.onnx"))
+        if card:
+            write_card(self.folder / "best.ckpt", path)
         return path
 
 
@@ -167,7 +171,7 @@ def export_onnx(model: "SignModel | str | Path | Run", path: str | Path) -> floa
     """Write a module or a stored model as one ONNX file. Gives its largest difference from the source."""
     from slrzoo import export
     from slrzoo.models import SignModel
-    from slrzoo.training.quantise import checkpoint_file, replacing_export
+    from slrzoo.training.exporting import checkpoint_file, replacing_export
 
     module = model if isinstance(model, SignModel) else SignModel.load_from_checkpoint(checkpoint_file(model))
     with replacing_export(Path(path)):

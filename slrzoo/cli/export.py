@@ -11,7 +11,7 @@ from slrzoo.loading import PRETRAINED, model_file
 
 def _int8(source: Path, out: Path, settings: list[str]) -> None:
     from slrzoo.training.config import parse_config
-    from slrzoo.training.quantise import checkpoint_file, export_int8
+    from slrzoo.training.exporting import checkpoint_file, export_int8
 
     report, clips, protocol = export_int8(
         checkpoint_file(source), out, parse_config(settings)["data"] if settings else None
@@ -28,6 +28,19 @@ def _int8(source: Path, out: Path, settings: list[str]) -> None:
     )
 
 
+def _exact(source: Path, out: Path) -> None:
+    from slrzoo.models import SignModel
+    from slrzoo.training.exporting import checkpoint_file
+
+    difference = slrzoo.export_onnx(model := SignModel.load_from_checkpoint(checkpoint_file(source)), out)
+    match = (
+        "gives the checkpoint's labels, and its probabilities"
+        if model.piecewise
+        else "matches the checkpoint"
+    )
+    print(f"Wrote {out} ({out.stat().st_size / 1e6:.1f} MB). It {match} within {difference:.0e}.")
+
+
 def run(parser: ArgumentParser, argv: list[str]) -> None:
     parser.epilog = "To check --int8 on other clips than the run's, give --data.root DIR."
     parser.add_argument("model", metavar="MODEL", help="a run folder, a checkpoint or a pretrained name")
@@ -37,6 +50,7 @@ def run(parser: ArgumentParser, argv: list[str]) -> None:
     parser.add_argument(
         "--int8", action="store_true", help="store weights in 8 bits, where that does no harm"
     )
+    parser.add_argument("--card", action="store_true", help="also write a model card, as FILE.md")
     args, settings = options.parse_with_settings(parser, argv)
     if settings and not args.int8:
         raise UserError(f"{settings[0]} names the clips that check --int8, and is no use without it.")
@@ -46,14 +60,9 @@ def run(parser: ArgumentParser, argv: list[str]) -> None:
     out = args.out or (Path(source.stem + ending) if shipped else source.with_name(f"model{ending}"))
     if args.int8:
         _int8(source, out, settings)
-        return
-    from slrzoo.models import SignModel
-    from slrzoo.training.quantise import checkpoint_file
+    else:
+        _exact(source, out)
+    if args.card:
+        from slrzoo.training.exporting import write_card
 
-    difference = slrzoo.export_onnx(model := SignModel.load_from_checkpoint(checkpoint_file(source)), out)
-    match = (
-        "gives the checkpoint's labels, and its probabilities"
-        if model.piecewise
-        else "matches the checkpoint"
-    )
-    print(f"Wrote {out} ({out.stat().st_size / 1e6:.1f} MB). It {match} within {difference:.0e}.")
+        print(f"Card: {write_card(source, out)}")

@@ -100,3 +100,18 @@ def test_what_cannot_be_fine_tuned(cli, run, synthetic, tmp_path):
     assert "kinect_v1" in cli.error(
         "fit", "--init", "wlasl100", "--data.root", tmp_path / "kinect", "--out", tmp_path / "run"
     )
+
+
+def test_a_card_gives_the_score_and_the_inherited_licence(cli, synthetic, tmp_path):
+    records = [row | {"label": f"<b>{row['label']}"} for row in absolute_rows(synthetic)]
+    manifest = write_rows(tmp_path / "clips.csv", records)
+    cli("fit", "--init", "wlasl100", *FROZEN, "--data.root", manifest, "--out", tmp_path / "run")
+    cli("export", tmp_path / "run", "--card")
+    card = (tmp_path / "run/model.md").read_text()
+    assert (
+        f"- Protocol signer: held-out signers.\n- Test top-1 {metrics(tmp_path / 'run')['test']['top1']:.3f}"
+        in card
+    )
+    assert "non-commercial" in card.partition("## Licence")[2] and "<b>" not in card and r"\<b\>" in card
+    (tmp_path / "run/model.md").write_text(card + "My own notes.")
+    assert "model.md exists" in cli.error("export", tmp_path / "run", "--card")

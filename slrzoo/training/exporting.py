@@ -1,4 +1,4 @@
-"""Export a stored model: where its file may go, and in 8 bits, checked on its validation clips."""
+"""Export a stored model: where its file may go, its card, and 8 bits checked on its validation clips."""
 
 import os
 import tempfile
@@ -8,14 +8,16 @@ from pathlib import Path
 import pandas as pd
 
 from slrzoo.errors import ClipError, UserError
+from slrzoo.evaluation.card import model_card
 from slrzoo.export import export_onnx
 from slrzoo.export.int8 import Int8Report, write_int8
-from slrzoo.io.files import replacing, require_suffix
+from slrzoo.io.files import replacing, require_suffix, write_text
 from slrzoo.loading import model_file
 from slrzoo.models import SignModel
 from slrzoo.runtime.onnx_file import OnnxRecognizer, is_plain_export
 from slrzoo.training.config import Config
 from slrzoo.training.evaluate import examine
+from slrzoo.training.run_folder import read_result
 
 # The clips are held in memory, and run once for each try.
 MOST_CLIPS = 500
@@ -48,3 +50,11 @@ def export_int8(checkpoint: Path, path: Path, section: Config | None = None) -> 
             inputs.append(clip)
         report = write_int8(exact, path, inputs, pd.Index(model.labels).get_indexer(clips["label"]))
     return report, len(clips), facts["protocol"]
+
+
+def write_card(checkpoint: Path, exported: Path) -> Path:
+    """Beside the exported file. The scores are those of the checkpoint's run, if it lies in one."""
+    result = read_result(checkpoint.parent) if checkpoint.name == "best.ckpt" else None
+    with replacing("`out`", path := exported.with_suffix(".md")):
+        write_text(path, model_card(exported.stem, OnnxRecognizer(exported), result))
+    return path
