@@ -23,6 +23,8 @@ _SOON, _LATER, _SAME_PLACE = 0.15, 0.5, 2.0
 _REACH, _LATELY = np.array([1.3, 1.8]), 1.0
 # Movement on the body of somebody who does not sign is most likely their swaying, and counts for less.
 _OUTLINE, _SWAY = np.array([0.7, 1.8]), 0.1
+# In a picture so much longer than wide, people are small to the detector, so each end is searched too.
+_OBLONG = 1.5
 # The presence that a body needs. The pose network doubts a crop that shows a second person.
 _ALONE, _IN_COMPANY = 0.5, 0.1
 # The face detector scores hands up to 0.65, and faces from 0.8.
@@ -81,7 +83,7 @@ class Scene:
 
     def prepare(self, frame: int, pixels: np.ndarray, seconds: float) -> None:
         """Take the next frame, and search it for people if there is cause."""
-        if self._seconds == -np.inf or self._motion.shape != pixels.shape[:2]:
+        if (first := self._seconds == -np.inf) or self._motion.shape != pixels.shape[:2]:
             self._motion = Motion(*pixels.shape[:2])
             self._visited, self._strange_since = np.full(self._motion.cells.shape, -np.inf), np.inf
         motion, self._frame, self._seconds = self._motion, frame, seconds
@@ -100,6 +102,10 @@ class Scene:
         empty = not self.people and not len(self._close_up.hands)
         if waited == np.inf or (not self.people and waited >= _LATER) or (empty and self.moving):
             self._search(picture)
+        size = self._tracker.sizes[frame]
+        if first and size.max() > _OBLONG * size.min():
+            for centre in (np.full(2, size.min() / 2), size - size.min() / 2):
+                self._search(np.array([[*centre, size.min(), size.min(), 0]]))
         if lasting and waited >= _SOON and not len(self._close_up.hands):
             # The detector misses a small person in the whole picture.
             place = motion.centres[np.unravel_index(strange.argmax(), strange.shape)]
