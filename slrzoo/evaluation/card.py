@@ -17,14 +17,14 @@ def model_card(name: str, model: Recognizer, result: dict[str, Any] | None) -> s
     """`result` is what the run's `metrics.json` holds, if the model has one."""
     scores = result_lines(result) if result else ["No score is recorded. `slrzoo test` measures one."]
     sure = (
-        f"It is unsure below a confidence of {model.threshold:.2f}. That holds for clips like its validation clips."
+        f"It is unsure below a confidence of {model.threshold:.2f}, as its validation clips set it."
         if model.threshold
-        else "No validation clips have calibrated it, so its confidence says little and no answer is marked sure."
+        else "No validation clips have calibrated it, so no answer is marked sure."
     )
     sections = {
         "Signs": [f"{len(model.labels)} signs: {_plain(some(model.labels, 200))}."],
         "Input": [
-            f"{'Video' if model.streams else 'Landmarks'} in layout {_plain(str(model.layout))}, one sign a clip."
+            f"One sign a clip, in layout {_plain(str(model.layout))}.{' It needs video.' * bool(model.streams)}"
         ],
         "Scores": [*map(_plain, scores)] if result else scores,
         "Limits": [
