@@ -1,4 +1,4 @@
-# The paper's nine-layer GRU on raw coordinates.
+# The paper's nine-layer GRU on coordinates. To make it learn, they are normalised and the rate is lower.
 model:
   class_path: slrzoo.models.Recurrent
   init_args:
@@ -6,14 +6,14 @@ model:
     units: [256, 448, 224, 224, 320, 256, 128, 64, 64]
     dropout: 0.3
     dense: 80
-    lr: 0.001
+    lr: 0.0003
     stem: 0
     pooling: last
     head_dropout: 0.0
     frames: 30
     features: [raw]
     trim: false
-    normalise: false
+    normalise: true
     mirror: 0.0
     affine: 0.0
     time_warp: 0.0

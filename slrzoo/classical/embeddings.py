@@ -129,7 +129,8 @@ class EmbeddedClips(SignData):
         super().__init__(**kwargs)
         if not files or self.root:
             raise UserError("Heads read the files that `slrzoo embed` wrote, and take no `data.root`.")
-        self.files, self.blocks = list(map(Path, files)), blocks
+        self.files: list[Path] = list(map(Path, files))
+        self.blocks: list[str] | None = blocks
 
     @cached_property
     def location(self) -> Path:

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from copy import deepcopy
 from itertools import chain
 from pathlib import Path
-from typing import Any, Literal, Self
+from typing import Any, Literal, Self, cast
 
 import numpy as np
 import torch
@@ -20,6 +20,7 @@ from slrzoo.data.module import SignData
 from slrzoo.errors import UserError, require_range
 from slrzoo.evaluation.metrics import rank_scores
 from slrzoo.extract.reads import Reads
+from slrzoo.extract.recipes import Recipes
 from slrzoo.layouts import Layout, get_layout
 from slrzoo.models.checkpoint import FORMAT, SafeCheckpointIO, class_path, read_checkpoint, trusted_class
 from slrzoo.models.muon import MuonAdamW
@@ -92,7 +93,7 @@ class SignModel(LightningModule):
 
     @property
     def reads(self) -> Reads:
-        return Reads(self.layout, self.points, self.inputs, self.recipes)
+        return Reads(self.layout, self.points, self.inputs, cast(Recipes, self.recipes))
 
     @property
     def condenser(self) -> Condenser | None:

@@ -149,11 +149,8 @@ class LandmarkModel(SignModel):
     def _condensed_spans(self) -> Batch:
         if not isinstance(data := getattr(self.trainer, "datamodule", None), SignData):
             return {}
-        spans, numbers, batches = (
-            loose_spans(data.dataset),
-            {label: n for n, label in enumerate(self.labels)},
-            [],
-        )
+        numbers: dict[str | None, int] = {label: n for n, label in enumerate(self.labels)}
+        spans, batches = loose_spans(data.dataset), []
         while chunk := list(islice(spans, 256)):
             arrays = (*padded([clip for _, clip in chunk]), [numbers.get(label, -1) for label, _ in chunk])
             tensors = (torch.as_tensor(array, device=self.device) for array in arrays)

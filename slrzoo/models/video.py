@@ -5,6 +5,7 @@ from typing import Any, Literal
 from torch import Tensor, nn
 
 from slrzoo.errors import require_range
+from slrzoo.extract.recipes import FrozenRecipe
 from slrzoo.extract.streams import FROZEN, new_recipe
 from slrzoo.extract.weights import i3d_net
 from slrzoo.models.base import SignModel
@@ -39,7 +40,8 @@ class VideoModel(SignModel):
 
     def video_encoder(self, stream: str, frozen: bool, mirror: float) -> tuple[str, nn.Module]:
         """The input that gives these features, and what takes it to `[batch, frames, 2048]`."""
-        recipe = self.recipes[stream] = self.recipes.get(stream) or new_recipe(stream, self.hparams)
+        self.recipes[stream] = self.recipes.get(stream) or new_recipe(stream, self.hparams)
+        recipe: FrozenRecipe = self.recipes[stream]
         if frozen:
             return stream, nn.Identity()
         self.recipes[FROZEN[stream]] = recipe["video"]

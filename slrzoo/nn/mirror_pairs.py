@@ -5,7 +5,7 @@ on the hands' paths chooses the side.
 """
 
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import Any, cast
 
 import torch
 from torch import Tensor, nn
@@ -44,12 +44,12 @@ class HandPaths(nn.Module):
         points = interpolate(landmarks, self.times(first, last))
         points, columns = self.prepare(torch.cat([points, self.mirror(points)], 2))[: self.axes], []
         for pick in self.hands:
-            hand = pick(points)
+            hand, hand_size = pick(points), cast(Pick, pick).count
             wrist, fingers = hand[:, :1], _FINGER_GAIN * (hand[:, 1:] - hand[:, :1])
             raised = (2 * (hand[1].mean(0, keepdim=True) + DOWN)).clamp(
                 0, 1
             )  # a hand that is down is as none
-            columns += [raised, raised * torch.cat([wrist, fingers / pick.count**0.5], 1).flatten(0, 1)]
+            columns += [raised, raised * torch.cat([wrist, fingers / hand_size**0.5], 1).flatten(0, 1)]
         paths = fill(torch.cat(columns)).transpose(0, 1).flatten(1)
         return paths.reshape(2, -1, paths.shape[1]).transpose(0, 1)
 
