@@ -24,7 +24,8 @@ def model_card(name: str, model: Recognizer, result: dict[str, Any] | None) -> s
     sections = {
         "Signs": [f"{len(model.labels)} signs: {_plain(some(model.labels, 200))}."],
         "Input": [
-            f"One sign a clip, in layout {_plain(str(model.layout))}.{' It needs video.' * bool(model.streams)}"
+            f"One sign a clip, in layout {_plain(str(model.layout))}."
+            + " It needs video." * bool(model.streams)
         ],
         "Scores": [*map(_plain, scores)] if result else scores,
         "Limits": [

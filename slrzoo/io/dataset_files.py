@@ -119,8 +119,15 @@ def dataset_files(root: Path) -> list[Path]:
     if root.is_file():
         return [root] * _is_dataset(root, need_labels=False)
     files = [Path(entry) for entry in entries(root) if entry.is_file()]
-    # Thousands of files are clips, and not worth opening to learn that.
-    return [path for path in files if _is_dataset(path, need_labels=True)] if len(files) < 50 else []
+    found, damage = [], None
+    for path in files if len(files) < 50 else ():  # more are clips, and not worth opening to learn that
+        try:
+            found += [path] * _is_dataset(path, need_labels=True)
+        except UserError as error:
+            damage = error
+    if found and damage:  # it may be one split of the dataset; among clips, it is named when it is read
+        raise damage
+    return found
 
 
 def clips_in_files(files: list[Path]) -> list[dict[str, str]]:

@@ -102,7 +102,7 @@ def test_left_out_clips_and_untrained_classes_stand_beside_the_score(cli, synthe
     out, err = cli(
         "fit", *SHORT, "--data.root", manifest, "--data.test_signers", "[s2]", "--out", tmp_path / "run"
     )
-    assert "flat.npy: its shape is [9, 40]" in err and "gone.npy: the file does not exist" in err
+    assert "flat.npy: it has 40 values a frame" in err and "gone.npy: the file does not exist" in err
     assert "2 unusable clips" in out and "no clip of synthetic_4" in out
     assert metrics(tmp_path / "run")["test"]["top1"] <= 0.75
 
@@ -177,8 +177,8 @@ def test_lightning_callbacks_and_loggers_can_be_added(cli, synthetic, tmp_path):
         ([], "--data.root DIR"),
         (["--config", "bilstn"], "Unknown preset 'bilstn'. Did you mean 'bilstm'?"),
         (["--config", "gone.yaml"], "gone.yaml does not exist"),
-        (["--data.root", "wrong.csv"], "no column 'label'. Its columns: path, gloss"),
-        (["--data.root", "flat"], "its shape is [9, 40]"),
+        (["--data.root", "wrong.csv"], "no column 'label'. Its columns: path, remark"),
+        (["--data.root", "flat"], "it has 40 values a frame"),
         (["--model.colour", "red"], "colour"),
         (["--trainer.max_epochs", "many"], "max_epochs"),
         (["--config", "synthetic", "--model.parts", "[tail]"], "part of layout 'holistic' 'tail'"),
@@ -188,7 +188,7 @@ def test_lightning_callbacks_and_loggers_can_be_added(cli, synthetic, tmp_path):
 )
 def test_mistakes_name_their_cause_and_leave_nothing(cli, tmp_path, monkeypatch, arguments, cause):
     monkeypatch.chdir(tmp_path)
-    (tmp_path / "wrong.csv").write_text("path,gloss\na.npy,x\n")
+    (tmp_path / "wrong.csv").write_text("path,remark\na.npy,x\n")
     (tmp_path / "flat/a").mkdir(parents=True)
     np.save(tmp_path / "flat/a/1.npy", np.ones((9, 40)))
     assert cause in cli.error("fit", *arguments, "--out", "run")
