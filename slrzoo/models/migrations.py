@@ -19,7 +19,9 @@ def migrate_model(section: dict[str, Any]) -> dict[str, Any]:
         section["class_path"] = _MOVED[path]
         settings = {name: value for name, value in settings.items() if name not in OPTIMISER_SETTINGS}
     # A user's class may have a `mixup` of its own, but only LandmarkModel had both.
-    if path.startswith("slrzoo.") or {"mixup", "swap_hands"} <= set(settings):
+    if of_version_1 := {"mixup", "swap_hands"} <= set(settings):
+        settings.setdefault("loose_spans", 0.0)  # so that a resumed run goes on as it began
+    if of_version_1 or path.startswith("slrzoo."):
         for name in ("mixup", "swap_hands"):
             if settings.pop(name, 0):
                 log.warning("`model.%s` was removed, and training goes on without it.", name)
