@@ -14,7 +14,7 @@ import numpy as np
 from timing import seconds
 
 import slrzoo
-from slrzoo.data import SignData
+from slrzoo.datasets import Corpus
 from slrzoo.evaluation.calibration import tempered
 from slrzoo.evaluation.summary import summarise
 from slrzoo.export import export_onnx
@@ -30,8 +30,8 @@ def main() -> None:
     parser.add_argument("data")
     parser.add_argument("other", nargs="?", type=Path)
     args = parser.parse_args()
-    eager, data = slrzoo.load(args.model), SignData(args.data)
-    sources = [data.sources[row] for row in data.clips_in("test").index]
+    eager, data = slrzoo.load(args.model), Corpus(args.data).open()
+    sources = [data.corpus.sources[row] for row in data.clips_in("test").index]
     clips = [data.reader.read(source).landmarks for source in sources]
     with tempfile.TemporaryDirectory() as scratch:
         export_onnx(eager.model, file := Path(scratch, "model.onnx"))
