@@ -20,7 +20,9 @@ def _shots(args: Namespace, settings: list[str]) -> int:
         raise UserError("--shots takes one --protocol, and no --grid.")
     inits = [setting for setting in settings if setting.startswith("--init=")]
     others = [s for s in settings if s not in inits] + [f"--data.protocol={p}" for p in args.protocol or []]
-    given = options.many_runs(args) | ({"init": inits[-1].removeprefix("--init=")} if inits else {})
+    given = options.many_runs(args)
+    if inits:
+        given["init"] = inits[-1].removeprefix("--init=")
     draws = 3 if args.seeds is None else args.seeds
     result = slrzoo.benchmark_shots(args.shots, models=args.models, draws=draws, settings=others, **given)
     table = result.table.to_string(index=False, float_format="{:.3f}".format, na_rep="-")

@@ -28,7 +28,7 @@ def _overlapping(ours: np.ndarray, theirs: np.ndarray) -> Iterator[Pair]:
         shared = np.minimum(cuts["end"], end) - np.maximum(cuts["start"], start)
         shorter = np.minimum(cuts["end"] - cuts["start"], end - start)
         yield from (
-            (row, other) for other in order[firsts[row] + np.flatnonzero(shared >= _OVERLAP * shorter)]
+            (int(row), other) for other in order[firsts[row] + np.flatnonzero(shared >= _OVERLAP * shorter)]
         )
 
 

@@ -3,7 +3,7 @@
 import logging
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Literal
+from typing import TYPE_CHECKING, Literal, TypeAlias
 
 import pandas as pd
 
@@ -24,7 +24,7 @@ from slrzoo.workers import Executor, LocalExecutor
 log = logging.getLogger(__name__)
 
 if TYPE_CHECKING:
-    Root = str | Path | pd.DataFrame | None
+    Root: TypeAlias = str | Path | pd.DataFrame | None
 else:  # what a config can hold
     Root = str | None
 

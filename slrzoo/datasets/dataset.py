@@ -103,7 +103,7 @@ class SignDataset:
     @property
     def recipes(self) -> Recipes:
         """How each stream was made, for the checkpoint."""
-        recipe: LandmarkRecipe = next(filter(None, self.store.recipes), {})
+        recipe = next(filter(None, self.store.recipes), LandmarkRecipe())
         recipe = recipe if self.corpus.rate is None else recipe | {"rate": self.corpus.rate}
         return {
             "landmarks": {**recipe, "aspect": self.reader.aspect, "visibility": self.store.has_visibility}
@@ -176,7 +176,7 @@ class SignDataset:
     def splitter(self) -> Splitter:
         # On the listing first, so that a wrong setting is refused before hours of reading.
         Splitter(self.corpus.listed, self.corpus.split_settings)
-        known = self.seen and self.seen.fitted_on(self.identities(self.clips))
+        known = self.seen.fitted_on(self.identities(self.clips)) if self.seen else None
         return Splitter(self.clips, self.corpus.split_settings, known)
 
     @cached_property

@@ -12,7 +12,8 @@ _BATCH_SETTINGS = ("batch_size", "min_batches", "num_workers")
 
 def data_section(configs: Sequence[str], settings: Mapping[str, Any]) -> tuple[str | None, dict[str, Any]]:
     """The class that these presets or files name, if any, and their `data` settings under the given ones."""
-    class_path, found = None, {}
+    class_path = None
+    found: dict[str, Any] = {}
     for path in (path for name in configs for path in find_configs(name)):
         section = read_yaml(path).get("data") or {}
         section = {"class_path": section} if isinstance(section, str) else dict(section)

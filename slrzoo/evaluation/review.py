@@ -39,13 +39,13 @@ def _embeddings(dataset: SignDataset, clips: pd.DataFrame, name: str) -> tuple[p
     encoder = load(name)
     if encoder.layout.positions_in(dataset.layout) is None:
         return None
-    found = {}
+    found: dict[int, np.ndarray] = {}
     by_length = clips.index[np.argsort(dataset.lengths(clips), kind="stable")]
     for first in range(0, len(clips), 64):
         rows = by_length[first : first + 64]
         # The dataset's reader has put the clips in one unit.
-        vectors = encoder.embed_all([dataset.clip(row) for row in rows], aspect=1)
-        found |= {row: v for row, v in zip(rows, vectors, strict=True) if not isinstance(v, ClipError)}
+        embedded = encoder.embed_all([dataset.clip(row) for row in rows], aspect=1)
+        found |= {row: v for row, v in zip(rows, embedded, strict=True) if not isinstance(v, ClipError)}
     if len(found) < 2:
         return None
     vectors = np.array([found[row] for row in sorted(found)])

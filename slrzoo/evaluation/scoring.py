@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import Mapping
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 import pandas as pd
@@ -12,11 +12,17 @@ from slrzoo.datasets.lineage import Lineage
 from slrzoo.errors import UserError, some
 from slrzoo.evaluation.predictions import Predictions
 from slrzoo.extract.reads import Reads
+from slrzoo.extract.recipes import Recipes
 from slrzoo.io.files import digest
 from slrzoo.io.progress import progress
 from slrzoo.runtime import Recognizer
 
 log = logging.getLogger(__name__)
+
+
+def every_point(model: Recognizer) -> Reads:
+    """What an exported model reads: it chooses among the points itself."""
+    return Reads(model.layout, model.layout, model.inputs, cast(Recipes, model.recipes))
 
 
 def run_on_clips(

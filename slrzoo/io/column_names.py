@@ -21,7 +21,7 @@ _SPELT_OUT = {
     **dict.fromkeys(["lh", "lhand", "lefthand"], ("left", "hand")),
     **dict.fromkeys(["rh", "rhand", "righthand"], ("right", "hand")),
 }
-_PART_WORDS = {
+_PART_WORDS: dict[str, list[tuple[str, ...]]] = {
     "body": [("pose",), ("body",)],
     "face": [("face",)],
     "left_hand": [("left", "hand"), ("left",)],

@@ -56,7 +56,7 @@ _without_depth = cache(Layout.without_depth)
 
 def _mended(hand: np.ndarray) -> np.ndarray:
     """A hand filled with -1 is missing. A wrist that is a hand's origin is not."""
-    hand[~hand[:, 0].any(1) & hand[:, 1:].any(2).all(1), 0, 0] = 1e-6
+    hand[~hand[:, 0].any(1) & np.all(hand[:, 1:].any(2), axis=1), 0, 0] = 1e-6
     hand[(hand[..., :2] == -1).all((1, 2))] = np.nan
     return hand
 

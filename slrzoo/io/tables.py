@@ -10,7 +10,7 @@ from functools import cached_property, partial
 from itertools import chain, islice
 from operator import eq
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from slrzoo.errors import UserError, some
 from slrzoo.io.files import atomic, suffix
@@ -129,7 +129,7 @@ def _checked(table: Table, rows: Iterable[tuple[int, Sequence[object]]]) -> Iter
     width, line = len(table.header), 0
     try:
         for line, cells in rows:
-            row = list(map(cell_text, cells) if not table.separator else cells)  # type: ignore[arg-type]
+            row: list[Any] = list(cells if table.separator else map(cell_text, cells))
             if table.separator and "\n" in "".join(row):
                 # A note may span lines, but does not hold a row of the table.
                 for cell in row:

@@ -208,7 +208,7 @@ def build_model(section: Config, dataset: SignDataset, labels: list[str] | None 
     return model_class(section)(
         labels=labels or dataset.labels,
         layout=dataset.layout,
-        recipes=dataset.recipes,
+        recipes=dict(dataset.recipes),
         **section["init_args"],
     )
 
@@ -216,7 +216,8 @@ def build_model(section: Config, dataset: SignDataset, labels: list[str] | None 
 def extracting_what_is_read(config: Config) -> Config:
     """Settle `data.face` and `data.rate` by the model, where the user has not."""
     model, data = config["model"]["init_args"], config["data"]["init_args"]
-    parts, needs = model.get("parts"), {}
+    parts = model.get("parts")
+    needs: dict[str, Any] = {}
     if parts and not {"face", "mouth"} & set(parts) and data["face"] is None:
         needs["face"] = False
     if data.get("rate", 0) is None:

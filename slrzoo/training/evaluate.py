@@ -8,7 +8,7 @@ from slrzoo.datasets.lineage import Lineage
 from slrzoo.devices import default_device
 from slrzoo.errors import UserError, some
 from slrzoo.evaluation.predictions import Predictions
-from slrzoo.evaluation.scoring import HeldOut, other_clips, own_clips, predict_clips
+from slrzoo.evaluation.scoring import HeldOut, every_point, other_clips, own_clips, predict_clips
 from slrzoo.evaluation.summary import summarise
 from slrzoo.evaluation.word_errors import score_recordings
 from slrzoo.extract.reads import Reads
@@ -44,7 +44,7 @@ def examine(path: Path, split: str, section: Config | None = None) -> Examined:
     if path.suffix.lower() == ".onnx":
         model = load(path)
         reads, lineage = (
-            Reads(model.layout, model.layout, model.inputs, model.recipes),
+            every_point(model),
             _exported_lineage(path, model),
         )
     else:

@@ -16,9 +16,8 @@ from slrzoo.evaluation import plots
 from slrzoo.evaluation.intervals import top1_interval
 from slrzoo.evaluation.predictions import Predictions
 from slrzoo.evaluation.report import write_page
-from slrzoo.evaluation.scoring import predict_clips
+from slrzoo.evaluation.scoring import every_point, predict_clips
 from slrzoo.evaluation.summary import SYNTHETIC, protocol_line, signers_line, summarise
-from slrzoo.extract.reads import Reads
 from slrzoo.io.tables import write_frame
 from slrzoo.loading import load
 from slrzoo.runtime import Recognizer
@@ -47,8 +46,7 @@ def _taught(base: Recognizer, dataset: SignDataset, shots: int, draw: int) -> Pr
     drawn = dataset.clips[Splitter(dataset.clips, settings).split(settings.fold) == "train"]
     examples = {label: list(map(dataset.clip, clips.index)) for label, clips in drawn.groupby("label")}
     model = base.teach(examples, forget=True, aspect=1, skip_bad=True)  # the dataset has corrected the aspect
-    reads = Reads(model.layout, model.layout, model.inputs, model.recipes)
-    return predict_clips(model, reads, dataset, dataset.clips_in("test"))
+    return predict_clips(model, every_point(model), dataset, dataset.clips_in("test"))
 
 
 def _lines(dataset: SignDataset, base: Recognizer, tested: Predictions, draws: int) -> tuple[list[str], bool]:
