@@ -19,7 +19,7 @@ if TYPE_CHECKING:
     from slrzoo.extract.batched.stream import LandmarkStream
 
 # While signing goes on, a sign is given so many seconds after its end.
-LAG = 0.6
+LAG = 0.4
 
 
 class Seen(NamedTuple):
