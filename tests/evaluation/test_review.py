@@ -14,6 +14,7 @@ from slrzoo.evaluation.report import surest_errors
 from slrzoo.evaluation.review import by_neighbours
 from slrzoo.io.clip_table import list_clips
 from slrzoo.io.tables import write_frame
+from tests.helpers import SHORT
 
 HOSTILE = "=</script><img src=x onerror=alert(1)>"
 
@@ -59,7 +60,7 @@ def test_each_planted_fault_is_listed(spoilt):
     assert [[clip["path"] for clip in pair] for pair in found["near_copies"]] == [["25.npy", "26.npy"]]
 
 
-def test_the_page_plays_clips_and_saves_a_corrected_manifest(spoilt, tmp_path):
+def test_the_page_plays_clips_and_saves_a_corrected_manifest(cli, spoilt, tmp_path):
     folder, page, _ = spoilt
     if not (chromium := shutil.which("chromium")):
         pytest.skip("needs chromium")
@@ -82,6 +83,8 @@ def test_the_page_plays_clips_and_saves_a_corrected_manifest(spoilt, tmp_path):
     del expected[9]
     assert Corpus(tmp_path / "corrected.csv").open().clips["label"].tolist() == list(expected.values())
     assert '"=' not in (tmp_path / "corrected.csv").read_text()
+    cli("fit", *SHORT, "--data.root", tmp_path / "corrected.csv", "--out", tmp_path / "run")
+    assert len(pd.read_csv(tmp_path / "run/splits.csv")) == len(expected)
     assert not errors
     assert (folder / "manifest.csv").read_bytes() == before
 
