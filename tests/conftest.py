@@ -39,6 +39,13 @@ def seeded():
         torch.manual_seed(0)
 
 
+@pytest.fixture(autouse=True)
+def nothing_said_yet():
+    from slrzoo.io.placement import say_once
+
+    say_once.cache_clear()
+
+
 @pytest.fixture(scope="session")
 def cli():
     return Cli()

@@ -101,9 +101,10 @@ def speed(model, args) -> None:
     examples = {
         label: [source] for label, source in zip(clips["label"], sources(args.data, clips), strict=True)
     }
-    began = time.process_time()
+    clock, began = time.perf_counter(), time.process_time()
     model.teach(examples, forget=True, skip_bad=True).to_bytes()
-    print(f"Teaching {len(examples)} clips: {time.process_time() - began:.1f} s of CPU")
+    print(f"Teaching {len(examples)} clips: {time.perf_counter() - clock:.1f} s", end=", ")
+    print(f"{time.process_time() - began:.1f} s of CPU")
     clip = model.reader().read(next(iter(examples.values()))[0])
     made_up = np.random.default_rng(0).normal(size=(10_000, len(model.embed(clip))))
     gallery = Gallery([], [], np.zeros(0)).with_examples(list(map(str, range(len(made_up)))), made_up)

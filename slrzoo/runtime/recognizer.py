@@ -20,6 +20,7 @@ from slrzoo.io.numpy_files import clip_from_array
 from slrzoo.layouts import Layout
 from slrzoo.runtime.answers import NO_HAND, SEVERAL_SIGNERS, UNCALIBRATED, Prediction, is_sure
 from slrzoo.runtime.rest import AT_REST, Rest
+from slrzoo.workers import ahead
 
 if TYPE_CHECKING:
     from pandas import DataFrame
@@ -202,7 +203,9 @@ class Recognizer(ABC):
         # A video takes seconds to read, so its answer does not wait for others.
         filmed = any(is_video(source.path) for source in map(_source, clips) if source)
         alone = filmed or set(self.inputs) != {"landmarks", "lengths"}
-        for group in ([clip] for clip in readings) if alone else _groups(readings):
+        groups = ([clip] for clip in readings) if alone else _groups(readings)
+        # Many landmark files are read while the network runs.
+        for group in groups if alone or len(clips) < 64 else ahead(groups, 2):
             usable = [clip for clip in group if not isinstance(clip, ClipError)]
             rows = iter(network(**_joined(usable)) if usable else ())
             yield from (clip if isinstance(clip, ClipError) else (clip, next(rows)) for clip in group)

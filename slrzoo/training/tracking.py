@@ -134,7 +134,7 @@ class Tracking:
                 group=self.group,
                 job_type=self.job,
                 config=config,
-                dir=folder,
+                dir=folder.absolute(),  # the process that writes may have another working folder
                 mode=mode,
                 reinit="create_new",
                 settings=settings,

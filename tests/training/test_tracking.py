@@ -33,6 +33,7 @@ def test_fit_runs_as_a_sweep_agent_starts_it(synthetic, tmp_path):
     (tmp_path / "drawn.yaml").write_text(yaml.safe_dump({"wandb_version": 1, **drawn}))
     (tmp_path / "data").symlink_to(synthetic)
     agent = {
+        "WANDB_SERVICE": "",  # an earlier test may have started one in this process
         "WANDB_SWEEP_ID": "sweep1",
         "WANDB_RUN_ID": "agent1",
         "WANDB_PROJECT": "slrzoo",

@@ -1,0 +1,99 @@
+name: vote
+init: null
+seed_everything: 0
+trainer:
+  accelerator: auto
+  strategy: auto
+  devices: 1
+  num_nodes: 1
+  precision: null
+  logger: false
+  callbacks: null
+  fast_dev_run: false
+  max_epochs: 30
+  min_epochs: null
+  max_steps: -1
+  min_steps: null
+  max_time: null
+  limit_train_batches: null
+  limit_val_batches: null
+  limit_test_batches: null
+  limit_predict_batches: null
+  overfit_batches: 0.0
+  val_check_interval: null
+  check_val_every_n_epoch: 1
+  num_sanity_val_steps: 0
+  log_every_n_steps: null
+  enable_checkpointing: null
+  enable_progress_bar: null
+  enable_model_summary: false
+  accumulate_grad_batches: 1
+  gradient_clip_val: null
+  gradient_clip_algorithm: null
+  deterministic: null
+  benchmark: null
+  inference_mode: true
+  use_distributed_sampler: true
+  profiler: null
+  detect_anomaly: false
+  barebones: false
+  plugins: null
+  sync_batchnorm: false
+  reload_dataloaders_every_n_epochs: 0
+  default_root_dir: null
+  enable_autolog_hparams: true
+  model_registry: null
+model:
+  class_path: slrzoo.classical.Classical
+  init_args:
+    classifiers:
+    - radial_svm
+    - knn
+    combine: weighted
+    vote_weights: null
+    tuned: false
+    pearson: 1.0
+    blocks: null
+    joints:
+    - key
+    pooling:
+    - mean
+    - std
+    segments: 6
+    frames: 24
+    trim: true
+    normalise: true
+    wrap_angles: false
+    video_pooling: null
+    weights: imagenet
+    video_frames: 8
+    video_size: 224
+    flow: dis
+data:
+  class_path: slrzoo.classical.EmbeddedClips
+  init_args:
+    files:
+    - embeddings.npz
+    blocks: null
+    root: null
+    batch_size: 64
+    min_batches: 0
+    num_workers: 0
+    protocol: null
+    fold: 0
+    folds: 5
+    test_signers: null
+    test_fraction: 0.2
+    val_fraction: 0.1
+    split_seed: 0
+    layout: null
+    aspect: null
+    columns: null
+    signer_pattern: null
+    pictures: null
+    engine: null
+    face: null
+    rate: null
+    shots: null
+    draw: 0
+    tier: null

@@ -1,0 +1,103 @@
+name: conv_transformer
+init: null
+seed_everything: 0
+trainer:
+  accelerator: auto
+  strategy: auto
+  devices: 1
+  num_nodes: 1
+  precision: null
+  logger: false
+  callbacks: null
+  fast_dev_run: false
+  max_epochs: 4
+  min_epochs: null
+  max_steps: -1
+  min_steps: null
+  max_time: null
+  limit_train_batches: null
+  limit_val_batches: null
+  limit_test_batches: null
+  limit_predict_batches: null
+  overfit_batches: 0.0
+  val_check_interval: null
+  check_val_every_n_epoch: 1
+  num_sanity_val_steps: 0
+  log_every_n_steps: null
+  enable_checkpointing: null
+  enable_progress_bar: null
+  enable_model_summary: false
+  accumulate_grad_batches: 1
+  gradient_clip_val: null
+  gradient_clip_algorithm: null
+  deterministic: null
+  benchmark: null
+  inference_mode: true
+  use_distributed_sampler: true
+  profiler: null
+  detect_anomaly: false
+  barebones: false
+  plugins: null
+  sync_batchnorm: false
+  reload_dataloaders_every_n_epochs: 0
+  default_root_dir: null
+  enable_autolog_hparams: true
+  model_registry: null
+model:
+  class_path: slrzoo.models.ConvTransformer
+  init_args:
+    width: 8
+    blocks: ct
+    kernel: 5
+    drop_path: 0.1
+    head_dropout: 0.2
+    frames: null
+    parts: null
+    features:
+    - position
+    - distance
+    - bones
+    - motion
+    - hand_shape
+    trim: true
+    fill_gaps: 3
+    normalise: true
+    lead_right: true
+    mirror: 0.05
+    affine: 1.0
+    time_warp: 1.0
+    drop_frames: 0.1
+    drop_parts: 0.3
+    mirror_average: false
+    frame_loss: true
+    loose_spans: 0.5
+    lr: 0.003
+    weight_decay: 0.2
+    schedule: cosine
+    label_smoothing: 0.35
+    muon: true
+data:
+  class_path: slrzoo.data.SignData
+  init_args:
+    root: clips
+    batch_size: 48
+    min_batches: 200
+    num_workers: 0
+    protocol: null
+    fold: 0
+    folds: 5
+    test_signers: null
+    test_fraction: 0.2
+    val_fraction: 0.1
+    split_seed: 0
+    layout: null
+    aspect: null
+    columns: null
+    signer_pattern: null
+    pictures: null
+    engine: null
+    face: null
+    rate: null
+    shots: null
+    draw: 0
+    tier: null
