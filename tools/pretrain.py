@@ -46,7 +46,7 @@ Datasets = dict[str, SignDataset]
 
 def build(weights: dict[str, Any], labels: list[str], unknown: float | None = None) -> GeneralEncoder:
     size = {name: weights[name] for name in ("frames", "width", "blocks")}
-    recipes = {"landmarks": {"aspect": "auto", "visibility": False, "face": False, "rate": 12.0}}
+    recipes = {"landmarks": {"aspect": "auto", "visibility": False, "face": False}}
     model = GeneralEncoder(
         labels=labels, layout=HOLISTIC, recipes=recipes, unknown=unknown, **size, **SETTINGS
     )

@@ -86,8 +86,7 @@ class Corpus:
             pictures: Whether a folder of pictures holds photos or one clip's frames, if that cannot be told.
             engine: What extracts landmarks from videos: batched (the default) or mediapipe.
             face: Whether the batched engine finds the face. `fit` skips it unless the model reads it.
-            rate: Frames a second that the batched engine looks at, or 0 for all. `fit` takes 12 for a model
-                that resamples each clip to 24 frames or fewer.
+            rate: Track only so many frames a second, which is faster and less accurate. By default all.
             shots: Train on only so many clips of each sign, with no validation clips.
             draw: Seeds the choice of those clips.
             tier: The tier that holds the signs, in a folder of ELAN files.

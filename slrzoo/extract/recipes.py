@@ -89,7 +89,7 @@ RAFT_WEIGHTS = Download(
 # An engine's version rises whenever its output changes, which retires its cache entries.
 ENGINE_VERSIONS = {"batched": 2, "mediapipe": 1}
 DEFAULT_ENGINE = "batched"
-# Frames a second that are enough for a model that resamples each clip to a few dozen frames.
+# Frames a second that live tracking looks at, to keep up with a camera.
 SPARSE_RATE = 12.0
 DEVICE = "SLRZOO_DEVICE"
 

@@ -23,14 +23,11 @@ from slrzoo.data import SignData
 from slrzoo.datasets import SignDataset
 from slrzoo.datasets.concatenated import by_name
 from slrzoo.errors import UserError, require_range
-from slrzoo.extract.recipes import SPARSE_RATE
 from slrzoo.io.files import write_text
 from slrzoo.loading import PRETRAINED, model_file
 from slrzoo.models import SignModel
 from slrzoo.models.checkpoint import read_checkpoint, trusted_class
-from slrzoo.models.landmark import LandmarkModel
 from slrzoo.models.migrations import migrate_model
-from slrzoo.models.video import VideoModel
 from slrzoo.presets import DEFAULT_MODEL, find_config, find_configs, parsing, presets, read_yaml, signer_list
 
 Config = dict[str, Any]
@@ -214,17 +211,10 @@ def build_model(section: Config, dataset: SignDataset, labels: list[str] | None 
 
 
 def extracting_what_is_read(config: Config) -> Config:
-    """Settle `data.face` and `data.rate` by the model, where the user has not."""
-    model, data = config["model"]["init_args"], config["data"]["init_args"]
-    parts = model.get("parts")
-    needs: dict[str, Any] = {}
-    if parts and not {"face", "mouth"} & set(parts) and data["face"] is None:
-        needs["face"] = False
-    if data.get("rate", 0) is None:
-        kind = trusted_class(config["model"]["class_path"], SignModel, "The config")
-        resamples = issubclass(kind, LandmarkModel) and not issubclass(kind, VideoModel)
-        needs["rate"] = SPARSE_RATE if resamples and (model.get("frames") or 0) <= 24 else 0
-    return with_data(config, **needs)
+    """Skip the face if the model does not read it, unless the user has said."""
+    parts = config["model"]["init_args"].get("parts")
+    unread = parts and not {"face", "mouth"} & set(parts) and config["data"]["init_args"]["face"] is None
+    return with_data(config, face=False) if unread else config
 
 
 def flat_config(config: Config) -> dict[str, Any]:

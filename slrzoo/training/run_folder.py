@@ -32,7 +32,6 @@ _FREE = {
     "name",
     "data.root",
     "data.face",
-    "data.rate",
     "data.num_workers",
     "trainer.accelerator",
     "trainer.devices",

@@ -150,7 +150,7 @@ def test_a_model_that_reads_no_face_extracts_none(cli, video, tmp_path):
     data = ["--data.root", write_rows(tmp_path / "clips.csv", cuts)]
     cli("fit", *SHORT, "--model.parts", "[hands,body]", *data, "--out", tmp_path / "run")
     recipe = slrzoo.load(tmp_path / "run").recipes["landmarks"]
-    assert recipe["rate"] == 12
+    assert "rate" not in recipe
     bare, whole = (
         LandmarkReader(recipe=recipe | {"face": face}).read(Source(video, 0.6, 0.8)).landmarks
         for face in (recipe["face"], True)
