@@ -32,6 +32,10 @@ PRETRAINED = {
 }
 
 
+def is_shipped(checkpoint: Path) -> bool:
+    return checkpoint in [entry.file(".ckpt") for entry in PRETRAINED.values()]
+
+
 def model_file(model: str | Path, shipped_as: str = ".ckpt") -> Path:
     """The `.ckpt` or `.onnx` file that a run folder, a path or a pretrained name stands for."""
     if str(model).startswith("hf://"):

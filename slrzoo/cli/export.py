@@ -6,7 +6,7 @@ from pathlib import Path
 import slrzoo
 from slrzoo.cli import options
 from slrzoo.errors import UserError
-from slrzoo.loading import PRETRAINED, model_file
+from slrzoo.loading import is_shipped, model_file
 
 
 def _int8(source: Path, out: Path, settings: list[str]) -> None:
@@ -55,7 +55,7 @@ def run(parser: ArgumentParser, argv: list[str]) -> None:
     if settings and not args.int8:
         raise UserError(f"{settings[0]} names the clips that check --int8, and is no use without it.")
     source = model_file(args.model)
-    shipped = source in [entry.file(".ckpt") for entry in PRETRAINED.values()]
+    shipped = is_shipped(source)
     ending = "-int8.onnx" if args.int8 else ".onnx"
     out = args.out or (Path(source.stem + ending) if shipped else source.with_name(f"model{ending}"))
     if args.int8:

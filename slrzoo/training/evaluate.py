@@ -43,10 +43,7 @@ def examine(path: Path, split: str, section: Config | None = None) -> Examined:
     past: dict[str, Any] = {}
     if path.suffix.lower() == ".onnx":
         model = load(path)
-        reads, lineage = (
-            every_point(model),
-            _exported_lineage(path, model),
-        )
+        reads, lineage = every_point(model), _exported_lineage(path, model)
     else:
         module = SignModel.load_from_checkpoint(path, default_device())
         model, reads, past = TorchRecognizer(module), module.reads, module.provenance

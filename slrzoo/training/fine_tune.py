@@ -10,7 +10,7 @@ from slrzoo.datasets import SignDataset
 from slrzoo.datasets.lineage import Lineage
 from slrzoo.errors import UserError, some
 from slrzoo.evaluation.scoring import run_on_clips
-from slrzoo.loading import PRETRAINED, model_file
+from slrzoo.loading import is_shipped, model_file
 from slrzoo.models import SignModel, TorchRecognizer
 from slrzoo.nn.heads import CosineClassifier
 
@@ -23,8 +23,7 @@ def starting_model(init: str) -> tuple[SignModel, Lineage]:
     """The model to fine-tune, and the clips and signers that it has seen."""
     model = SignModel.load_from_checkpoint(path := model_file(init))
     lineage = Lineage.from_provenance(model.provenance)
-    shipped = path in [entry.file(".ckpt") for entry in PRETRAINED.values()]
-    return model, lineage.as_public() if shipped else lineage
+    return model, lineage.as_public() if is_shipped(path) else lineage
 
 
 def _say_what_changes(source: SignModel, dataset: SignDataset) -> None:
