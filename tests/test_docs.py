@@ -77,7 +77,7 @@ def answer(cli, exported, synthetic):
 
 
 def test_the_onnx_example(answer, capsys):
-    exec(blocks("embedding.md", "python")[0], {})
+    exec(blocks("deployment.md", "python")[0], {})
     assert capsys.readouterr().out == f"{answer}\n"
 
 
@@ -106,7 +106,7 @@ def test_the_browser_example(answer, tmp_path):
     new MutationObserver(() => say(output.textContent)).observe(output, {childList: true});
     onerror = say; onunhandledrejection = (event) => say(event.reason);
     </script>"""
-    Path("index.html").write_text(blocks("embedding.md", "html")[0] + report)
+    Path("index.html").write_text(blocks("deployment.md", "html")[0] + report)
     said = queue.Queue()
 
     class Handler(SimpleHTTPRequestHandler):
