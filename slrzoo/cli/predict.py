@@ -22,6 +22,11 @@ def run(parser: ArgumentParser, argv: list[str]) -> int:
     )
     parser.add_argument("--json", action="store_true", help="print one JSON object a clip")
     parser.add_argument("--aspect", help="frame width / height, as 16:9, for landmarks with no frame size")
+    parser.add_argument(
+        "--every-frame",
+        action="store_true",
+        help="track all frames of a video, even where a few leave no doubt",
+    )
     options.add_engine(parser)
     args = parser.parse_intermixed_args(argv)
 
@@ -32,7 +37,7 @@ def run(parser: ArgumentParser, argv: list[str]) -> int:
     top = args.top if args.top is not None else 5 if args.json else 1
     status = 0
     model = load(args.model)
-    model.engine = args.engine or model.engine
+    model.engine, model.every_frame = args.engine or model.engine, args.every_frame
     answers = model.predict_all(paths, top, args.aspect)
     if not model.threshold:
         log.warning("Note: %s, so no answer is sure.", UNCALIBRATED)

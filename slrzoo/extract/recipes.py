@@ -21,7 +21,7 @@ class LandmarkRecipe(TypedDict, total=False):
     weights: str  # a hash of the networks
     max_side: int  # frames are scaled down to so many pixels
     face: bool | None
-    rate: float | None  # look at so many frames a second or more, and interpolate the rest; 0 is all
+    rate: float | None  # look at so many frames a second, and interpolate the rest; 0 is all
     # Of the training clips, and no part of extraction: their width / height, and if they had visibility.
     aspect: float | str | None
     visibility: bool

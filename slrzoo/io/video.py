@@ -246,6 +246,13 @@ def _is_stills(path: Path) -> bool:
     return suffix(path) in IMAGE_SUFFIXES or path.is_dir()
 
 
+def stated_seconds(path: Path) -> float | None:
+    """How long a video or a folder of frames lasts, if that can be told without decoding it."""
+    if path.is_dir():
+        return len(members(path, IMAGE_SUFFIXES)) / NOMINAL_RATE
+    return None if _is_stills(path) else probe(path)[2]
+
+
 def cut_bounds(source: Source) -> tuple[float, float]:
     """A cut holds the times from the first up to the second. Timestamps may be rounded to a millisecond."""
     return max((source.start or 0) - 1e-3, 0), np.inf if source.end is None else source.end - 1e-3

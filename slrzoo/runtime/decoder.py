@@ -56,12 +56,12 @@ def likeliest(outputs: dict[str, np.ndarray]) -> list[Candidates]:
 class IsolatedScores:
     """For a model that learnt single signs. A gap scores 0, and a span by its confidence and its length."""
 
-    grid = Grid(0.16, [(4, 1), (6, 1)])
+    grid = Grid(0.16, [(4, 1), (5, 1), (6, 2)])
     # Seconds count in full up to USUAL and then by a SHARE, or a sentence would pass for one slow sign.
-    USUAL, SHARE = 0.9, 0.45
+    USUAL, SHARE = 0.9, 0.35
     # Each sign costs so many seconds, and more by the climb of hands that only rise or fall.
-    COST, CLIMB, FREE_CLIMB = 0.14, 0.3, 0.3
-    POWER = 2
+    COST, CLIMB, FREE_CLIMB = 0.22, 0.3, 0.3
+    POWER = 1.5
 
     def __init__(self, threshold: float) -> None:
         self.threshold = threshold

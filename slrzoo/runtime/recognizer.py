@@ -18,6 +18,7 @@ from slrzoo.io.discovery import is_video
 from slrzoo.io.files import atomic, replacing, require_suffix
 from slrzoo.io.numpy_files import clip_from_array
 from slrzoo.layouts import Layout
+from slrzoo.runtime import quick_look
 from slrzoo.runtime.answers import NO_HAND, SEVERAL_SIGNERS, UNCALIBRATED, Prediction, is_sure
 from slrzoo.runtime.rest import AT_REST, Rest
 from slrzoo.workers import ahead
@@ -76,6 +77,11 @@ def _source(clip: ClipLike) -> Source | None:
     return clip if isinstance(clip, Source) else Source(clip) if isinstance(clip, str | Path) else None
 
 
+def _is_video(clip: ClipLike) -> bool:
+    source = _source(clip)
+    return source is not None and is_video(source.path)
+
+
 class Recognizer(ABC):
     """A trained model, ready to predict. `slrzoo.load` gives one."""
 
@@ -90,6 +96,8 @@ class Recognizer(ABC):
         self.labels, self.layout, self.inputs = list(labels), layout, tuple(inputs)
         self.recipes, self.threshold = dict(recipes), threshold
         self.streams, self.engine = streams_among(inputs), DEFAULT_ENGINE
+        # Whether `predict` does without its quick look at a video.
+        self.every_frame = False
         self.rest = Rest(layout)
         # The terms of the model's data, and of any model that it began as.
         self.licence: list[str] = []
@@ -145,8 +153,10 @@ class Recognizer(ABC):
 
         return teach(self, examples, forget, aspect, skip_bad)
 
-    def reader(self, aspect: Aspect = None) -> LandmarkReader:
+    def reader(self, aspect: Aspect = None, rate: float | None = None) -> LandmarkReader:
+        """With a `rate`, it tracks so many frames a second, whatever the model's recipe says."""
         recipe = with_engine(self.recipes.get("landmarks", {}), self.engine)
+        recipe = recipe | {"rate": rate} if rate else recipe
         return LandmarkReader(self.layout, parse_aspect(aspect) or recipe.get("aspect"), recipe)
 
     def predict(self, clip: ClipLike, top: int = 5, aspect: Aspect = None) -> Prediction:
@@ -161,8 +171,12 @@ class Recognizer(ABC):
     ) -> Iterator[Prediction | ClipError]:
         """For each clip in turn, its prediction or why it has none."""
         require_range("`top`", top, 1)
-        for found in self.run_all(self.probabilities, paths, aspect):
-            yield found if isinstance(found, ClipError) else self._answer(*found, top)
+        clips = list(paths)
+        filmed = list(map(_is_video, clips))
+        if any(filmed) and not self.every_frame and quick_look.suits(self):
+            yield from quick_look.answers(self, clips, filmed, top, aspect)
+        else:
+            yield from (self.answer(found, top) for found in self.run_all(self.probabilities, clips, aspect))
 
     def embed(self, clip: ClipLike, aspect: Aspect = None) -> np.ndarray:
         """The clip's embedding, `[width]`. Clips of one sign have a high cosine similarity."""
@@ -195,14 +209,17 @@ class Recognizer(ABC):
         return places_of(self, recording, label, like, top, aspect)
 
     def run_all(
-        self, network: Callable[..., Iterable[Result]], clips: Iterable[ClipLike], aspect: Aspect = None
+        self,
+        network: Callable[..., Iterable[Result]],
+        clips: Iterable[ClipLike],
+        aspect: Aspect = None,
+        rate: float | None = None,
     ) -> Iterator[tuple[Reading, Result] | ClipError]:
         """Each clip as it was read, with its row of what `network` gives for a batch of inputs."""
         clips = list(clips)
-        readings = self._readings(clips, self.reader(aspect))
+        readings = self._readings(clips, self.reader(aspect, rate))
         # A video takes seconds to read, so its answer does not wait for others.
-        filmed = any(is_video(source.path) for source in map(_source, clips) if source)
-        alone = filmed or set(self.inputs) != {"landmarks", "lengths"}
+        alone = any(map(_is_video, clips)) or set(self.inputs) != {"landmarks", "lengths"}
         groups = ([clip] for clip in readings) if alone else _groups(readings)
         # Many landmark files are read while the network runs.
         for group in groups if alone or len(clips) < 64 else ahead(groups, 2):
@@ -269,7 +286,11 @@ class Recognizer(ABC):
         reason = self.rest.why_no_sign(landmarks, label)
         return reason if reason == AT_REST or self.needs_hands or self.streams else ""
 
-    def _answer(self, reading: Reading, row: np.ndarray, top: int) -> Prediction:
+    def answer(self, found: tuple[Reading, np.ndarray] | ClipError, top: int) -> Prediction | ClipError:
+        """From a clip with its probabilities, as `run_all` gives them."""
+        if isinstance(found, ClipError):
+            return found
+        reading, row = found
         if self.lacks_hands(reading.clip):
             return Prediction(None, 0.0, [], False).because(NO_HAND)
         ranked = [(self.labels[i], float(row[i])) for i in np.argsort(-row, kind="stable")[:top]]

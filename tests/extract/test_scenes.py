@@ -126,7 +126,7 @@ def test_a_sparse_clip_has_every_frame_and_a_short_one_is_looked_at_whole(videos
 
     def interpolated(clip):
         wrists = clip.landmarks[:, RIGHT[0], :2]
-        bends = np.abs(np.diff(wrists, 2, axis=0)).max(1)[::2]
-        return np.nanmax(bends) < 1e-5
+        bends = np.abs(np.diff(wrists, 2, axis=0)).max(1)
+        return np.mean(bends[np.isfinite(bends)] < 1e-5) > 0.4
 
     assert interpolated(long) and not interpolated(short) and not interpolated(cut)

@@ -3,6 +3,7 @@
 import os
 from collections import deque
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cache
 from pathlib import Path
@@ -20,7 +21,7 @@ from slrzoo.extract.batched.smoothing import filled
 from slrzoo.extract.batched.tracker import Backend
 from slrzoo.extract.recipes import DEVICE, LandmarkRecipe, Plan
 from slrzoo.io.clip import Clip, Source
-from slrzoo.io.video import Frame, read_frames
+from slrzoo.io.video import Frame, read_frames, stated_seconds
 from slrzoo.layouts import HOLISTIC
 from slrzoo.workers import Executor, LocalExecutor
 
@@ -31,7 +32,7 @@ _GPU_SLOTS, _GPU_JOB, _GPU_WORKER_BYTES = 64, 256, 4 * 2**30
 _WORKERS_A_GPU = 6
 # A worker opens no more clips once their frames add up to this.
 _OPEN_PIXELS = _GPU_SLOTS * 1280 * 720
-# A clip so short that its `rate` leaves fewer frames than this is read again, whole.
+# However low the `rate`, so many frames of a clip are looked at.
 _FEWEST_FRAMES = 16
 
 
@@ -81,11 +82,19 @@ def backend(folder: Path, device: str) -> Backend:
     return cpu_backend(folder, reduced=device == "cpu")
 
 
+def _rate(source: Source, recipe: LandmarkRecipe) -> float:
+    """A cut is read whole, since it may hold many signs of continuous signing, each a few frames long."""
+    if (rate := recipe.get("rate")) and source[1:] == (None, None):
+        with suppress(ClipError), blaming(source.path):  # reading its frames will tell what is wrong
+            if seconds := stated_seconds(Path(source.path)):
+                return max(rate, _FEWEST_FRAMES / seconds)
+    return np.inf
+
+
 class _Reading(NamedTuple):
-    """One pass over a source. A second pass has the `known` signer, or a higher `rate`."""
+    """One pass over a source. A second pass has the `known` signer."""
 
     number: int
-    rate: float
     known: np.ndarray | None = None
 
 
@@ -107,8 +116,6 @@ class _Open:
             if frame.pixels.size:
                 return frame
         signer, times = signer_in(list(self.found.values())), np.array(self.times)
-        if len(self.found) < min(_FEWEST_FRAMES, len(times)):
-            return self.reading._replace(rate=np.inf, known=signer.missed)
         if signer.missed is not None and self.reading.known is None:
             return self.reading._replace(known=signer.missed)
         values = filled(signer.rows, times[list(self.found)], times)
@@ -122,9 +129,7 @@ def track_all(
 ) -> Iterator[tuple[int, Clip | ClipError]]:
     """Each source's number with its clip, as they end. A slot that falls free takes the next clip."""
     scenes = Scenes(backend, slots, recipe.get("face") is not False, sparse=bool(recipe.get("rate")))
-    # A cut may hold many signs of continuous signing, each a few frames long.
-    rates = (recipe.get("rate") if source[1:] == (None, None) else None for source in sources)
-    waiting = deque(_Reading(number, rate or np.inf) for number, rate in enumerate(rates))
+    waiting = deque(map(_Reading, range(len(sources))))
     opened: dict[int, _Open] = {}
     while waiting or opened:
         frames: list[tuple[_Open, Frame]] = []
@@ -132,7 +137,7 @@ def track_all(
         for slot in range(slots):
             if new := (slot not in opened and waiting and pixels < _OPEN_PIXELS):
                 reading = waiting.popleft()
-                scene = scenes.open(slot, reading.rate, reading.known)
+                scene = scenes.open(slot, _rate(sources[reading.number], recipe), reading.known)
                 video = read_frames(sources[reading.number], recipe["max_side"], scene.wants)
                 opened[slot] = _Open(reading, video, scene)
             if not (clip := opened.get(slot)):

@@ -30,6 +30,9 @@ class CpuBackend:
             steps = openvino.preprocess.PrePostProcessor(model)
             steps.input().tensor().set_element_type(openvino.Type.u8).set_layout(openvino.Layout("NHWC"))
             steps.input().model().set_layout(openvino.Layout("NCHW"))
+            if network == "pose":  # the heatmaps stay as they are computed, which saves a twelfth of the time
+                steps.output(2).model().set_layout(openvino.Layout("NCHW"))
+                steps.output(2).tensor().set_layout(openvino.Layout("NHWC"))
             settings = {
                 "INFERENCE_NUM_THREADS": 1,
                 # In bf16 the body's points are a pixel off, and every other crop is placed by them.
@@ -54,4 +57,5 @@ class CpuBackend:
         return [np.concatenate(parts) for parts in zip(*outputs, strict=True)]
 
     def take(self, heatmaps: np.ndarray, places: np.ndarray) -> np.ndarray:
-        return heatmaps.take(places)
+        by_point = heatmaps.transpose(0, 3, 1, 2)
+        return by_point[np.unravel_index(places, by_point.shape)]

@@ -31,19 +31,21 @@ _ALONE, _IN_COMPANY = 0.5, 0.1
 _SURE_FACE = 0.7
 # No real hand is so many shoulder widths long.
 _HUGE_HAND = 0.9
-# Sparse tracking finds a body anew after so many seconds, and looks for movement so near to a missing hand.
-_BODY_PERIOD, _NEAR_WRIST = 0.3, 0.3
+# Sparse tracking finds a body anew after so many seconds, in a moving picture and in a still one.
+_BODY_PERIOD, _STILL_PERIOD = 0.4, 1.0
+# It looks for a missing hand when the picture moves within so many shoulder widths of its wrist.
+_NEAR_WRIST = 0.3
 
 
 class Scene:
-    """One clip's people. It looks at `rate` frames a second or more, and first at any `known` detection."""
+    """One clip's people. It looks at `rate` frames a second, and first at any `known` detection."""
 
     def __init__(self, tracker: Tracker, slots: range, rate: float, known: np.ndarray | None) -> None:
         self._tracker, self._slots, self._period = tracker, slots, 1 / rate
         self.people: list[Person] = []
         self._close_up, self._bodiless = CloseUp(tracker), Person()
         self._motion = Motion(1, 1)
-        self._offered_at = self._seconds = self._searched_at = self._palms_at = -np.inf
+        self._due = self._seconds = self._searched_at = self._palms_at = -np.inf
         if known is not None:
             self._admit(known)
             self.people[0].has_face = True
@@ -58,9 +60,10 @@ class Scene:
         return nose if person.detection is None or np.isfinite(nose[0]) else person.detection[0]
 
     def wants(self, seconds: float) -> bool:
-        """Whether to look at this frame, since the next would be too late. Ask once a frame."""
-        gap, self._offered_at = seconds - self._offered_at, seconds
-        return seconds + gap - self._seconds > 1.02 * self._period
+        """Whether to look at this frame. Ask once a frame."""
+        if wanted := seconds >= self._due - self._period / 10:  # timestamps may be rounded
+            self._due = (self._due if seconds - self._due < self._period else seconds) + self._period
+        return wanted
 
     def _shoulders(self, person: Person) -> tuple[np.ndarray, float]:
         left, right = self._tracker.bodies[person.slot, SHOULDERS, :2]
@@ -201,7 +204,9 @@ class Scenes:
         if tracker.sparse:
             had = np.isfinite(tracker.hands[slots, :, 0, 0])
             stirs = np.array([scenes[frame].stirs(person) for person, frame in people], bool).reshape(-1, 2)
-            fresh = ~(times - tracker.times[slots] < _BODY_PERIOD) | (stirs & ~had).any(1)
+            age = np.nan_to_num(times - tracker.times[slots], nan=np.inf)
+            moving = np.array([scene.moving for scene in scenes])[frames]
+            fresh = (age >= np.where(moving, _BODY_PERIOD, _STILL_PERIOD)) | (stirs & ~had).any(1)
             lost = tracker.follow_hands(slots, frames, had & stirs & ~fresh[:, None])
             sought = fresh[:, None] | lost
             fresh = sought.any(1)

@@ -35,6 +35,8 @@ _ELBOW_SHARE = 0.25  # of the wrist's movement
 _MOMENTUM = 0.8  # the share of its last step that a hand is expected to take again
 # A hand's region goes by the joints that stay put as the fingers curl.
 _FIRM = [n for n, name in enumerate(_HAND.points) if not name.endswith(("_tip", "_dip"))]
+# Below these shares of the frame's height, a hand is all but never found again, or found anew.
+_LOWEST, _LOWEST_NEW = 0.95, 0.9
 _HAND_DEPTH = 0.4  # the hand network's unit of depth, in crop pixels
 
 
@@ -169,8 +171,9 @@ class Tracker:
     def find_hands(self, slots: np.ndarray, frames: np.ndarray, wanted: np.ndarray) -> None:
         """Look for the `wanted` hands, `[n, 2]`, where the body has them."""
         palms = self.bodies[slots][:, _PALMS[:, :3]]
-        if self.sparse:  # a hand is all but never found so low
-            palms[palms[:, :, 1:, 1].mean(2) > 0.95 * self.sizes[frames, 1:]] = np.nan
+        if self.sparse:
+            lowest = np.where(np.isnan(self.hands[slots, :, 0, 0]), _LOWEST_NEW, _LOWEST)
+            palms[palms[:, :, 1:, 1].mean(2) > lowest * self.sizes[frames, 1:]] = np.nan
         palms[~(wanted & (palms[:, :, 0, 3] > 0.1))] = np.nan
         found = self._hands_near(slots, frames, palms)
         self.hands[slots] = np.where(wanted[..., None, None], found, self.hands[slots])
