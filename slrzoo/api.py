@@ -7,10 +7,10 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Union
 
-from slrzoo.errors import UserError
+from slrzoo.errors import UserError, require_range
 from slrzoo.loading import load, model_file
 from slrzoo.presets import DEFAULT_MODEL, as_options, presets
-from slrzoo.workers import Executor, LocalExecutor
+from slrzoo.workers import Executor, LocalExecutor, preload
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     from slrzoo.runtime import Recognizer
     from slrzoo.training.benchmark import BenchmarkResult
     from slrzoo.training.few_shots import ShotsResult
+    from slrzoo.training.runner import Runner
     from slrzoo.training.tracking import Tracking
     from slrzoo.training.tune import TuneResult
 
@@ -96,6 +97,13 @@ def _tracking(wandb: "str | Tracking | None") -> "Tracking | None":
     return Tracking(wandb) if isinstance(wandb, str) else wandb
 
 
+def _runner(executors: tuple[Executor, Executor], threads: int, wandb: "str | Tracking | None") -> "Runner":
+    from slrzoo.training.runner import Runner
+
+    require_range("`threads`", threads, 1)
+    return Runner(*executors, threads, _tracking(wandb))
+
+
 def list_models() -> list[str]:
     """The presets that `fit` and `create_model` take."""
     return list(presets("model"))
@@ -153,6 +161,7 @@ def evaluate(
     model: str | Path | Run, data: Data = None, *, split: str = "test", settings: Settings = None
 ) -> dict[str, Any]:
     """A stored model's scores on the `test` or `val` clips of its own run, or of other `data`."""
+    preload("slrzoo.training.evaluate")
     from slrzoo.training.config import parse_config
     from slrzoo.training.evaluate import score_model
 
@@ -192,13 +201,14 @@ def benchmark(
     executors: tuple[Executor, Executor] = (LocalExecutor(), LocalExecutor()),
 ) -> "BenchmarkResult":
     """Run models x folds x seeds on the same splits. `executors` train and extract."""
+    preload("slrzoo.training.benchmark")
     from slrzoo.training.benchmark import benchmark
     from slrzoo.training.grid import variants
     from slrzoo.training.output_lock import new_folder
 
     configs = variants([_name(model) for model in models], grid, _arguments(None, data, settings))
     folder = Path(out or new_folder("benchmark"))
-    return benchmark(configs, folder, protocols, seeds, *executors, threads, _tracking(wandb))
+    return benchmark(configs, folder, protocols, seeds, _runner(executors, threads, wandb))
 
 
 def benchmark_shots(
@@ -225,7 +235,7 @@ def benchmark_shots(
     }
     configs |= variants([], None, [*arguments, f"--init={os.fspath(init)}"])
     folder = Path(out or new_folder("shots"))
-    return few_shots(configs, folder, shots, draws, *executors, threads, _tracking(wandb))
+    return few_shots(configs, folder, shots, draws, _runner(executors, threads, wandb))
 
 
 def tune(
@@ -242,8 +252,9 @@ def tune(
     executors: tuple[Executor, Executor] = (LocalExecutor(), LocalExecutor()),
 ) -> "TuneResult":
     """Search settings on validation clips, and write the best as a config. `executors` train and extract."""
+    preload("slrzoo.training.tune")
     from slrzoo.training.output_lock import new_folder
     from slrzoo.training.tune import tune
 
     arguments, folder = _arguments(model, data, settings), Path(out or new_folder("tune"))
-    return tune(arguments, folder, space, search, trials, *executors, threads, _tracking(wandb))
+    return tune(arguments, folder, space, search, trials, _runner(executors, threads, wandb))

@@ -2,18 +2,20 @@
 
 import atexit
 import gc
+import importlib
 import os
 import re
 import shutil
+import sys
 import tempfile
 import threading
 import time
 import weakref
 from collections import deque
-from collections.abc import Callable, Generator, Iterable, Sequence
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from concurrent.futures.process import BrokenProcessPool
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from queue import SimpleQueue
@@ -25,6 +27,7 @@ WORKER_NUMBER = "SLRZOO_WORKER"
 _IDLE_SECONDS = 120
 # Jobs that a worker may run ahead of the reader, so that their results cannot fill the memory.
 _AHEAD = 32
+_YOUNG_OBJECTS = 20_000
 Item = TypeVar("Item")
 
 
@@ -63,10 +66,34 @@ def ahead(items: Iterable[Item], count: int) -> Generator[Item, None, None]:
         thread.shutdown(cancel_futures=True)
 
 
+@contextmanager
+def environment(variables: dict[str, str]) -> Iterator[None]:
+    """These variables hold within the block, as does any change that it makes."""
+    before = dict(os.environ)
+    os.environ.update(variables)
+    try:
+        yield
+    finally:
+        os.environ.clear()
+        os.environ.update(before)
+
+
 def collect_less_often() -> None:
     """For processes of our own. A quarter of the time to load and unload torch goes to the collector."""
-    gc.set_threshold(20_000)
+    gc.set_threshold(_YOUNG_OBJECTS)
     atexit.register(gc.freeze)
+
+
+def preload(module: str) -> None:
+    """In a process of our own, import a large module now, and spare the collector all that it makes."""
+    if gc.get_threshold()[0] != _YOUNG_OBJECTS or module in sys.modules:
+        return
+    gc.disable()
+    try:
+        importlib.import_module(module)
+    finally:
+        gc.freeze()
+        gc.enable()
 
 
 def _prepare_worker(parent: int, number: int, output: Path) -> None:

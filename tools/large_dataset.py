@@ -38,7 +38,7 @@ sys.exit(main(sys.argv[1:]))
 
 
 def generate(root: Path, clips: int, signs: int = 250) -> None:
-    """Shifted copies of synthetic signs, shared among 20 signer names."""
+    """Synthetic signs, shared among 20 signer names. Noise keeps them from counting as copies."""
     with tempfile.TemporaryDirectory() as scratch:
         paths = sorted(write_synthetic(Path(scratch), signs, 1, 1).glob("*/*.npz"))
         forms = [np.load(path)["landmarks"] for path in paths]
@@ -47,7 +47,8 @@ def generate(root: Path, clips: int, signs: int = 250) -> None:
         turn, sign = divmod(number, signs)
         rows.append((f"{sign}/{number}.npy", f"synthetic_{sign}", f"s{turn % 20}"))
         (root / rows[-1][0]).parent.mkdir(parents=True, exist_ok=True)
-        np.save(root / rows[-1][0], (forms[sign] + random.normal(0, 0.05, 3)).astype(np.float16))
+        noise = random.normal(0, 0.05, 3) + 0.005 * random.standard_normal(forms[sign].shape, np.float32)
+        np.save(root / rows[-1][0], (forms[sign] + noise).astype(np.float16))
     write_table(root / "manifest.csv", ("path", "label", "signer"), rows)
 
 

@@ -10,8 +10,6 @@ import torch
 from slrzoo.classical.embed import embed_clips
 from slrzoo.classical.embeddings import EmbeddedDataset
 from slrzoo.classical.model import Classical
-from slrzoo.classical.pipeline import fit_pipeline, member_probabilities
-from slrzoo.classical.tensors import as_tensors
 from slrzoo.datasets import SignDataset
 from slrzoo.errors import UserError
 from slrzoo.evaluation.predictions import Predictions
@@ -33,6 +31,10 @@ def _vectors(model: Classical, data: SignDataset, clips: pd.DataFrame) -> np.nda
 
 def fit_head(model: Classical, data: SignDataset, folder: Path, seed: int, test: bool) -> float:
     """Write `best.ckpt`, and each member's own test predictions. Gives the seconds of fitting."""
+    # These load scikit-learn, which a network's run does not need.
+    from slrzoo.classical.pipeline import fit_pipeline, member_probabilities
+    from slrzoo.classical.tensors import as_tensors
+
     check_size(train := data.clips_in("train"))
     if isinstance(data, EmbeddedDataset):
         data.refuse_leaks()

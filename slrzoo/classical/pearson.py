@@ -32,8 +32,10 @@ class PearsonFilter(SelectorMixin, BaseEstimator):
         # A block at a time, so that memory grows with the columns and not with their square.
         for start in range(0, len(columns), _BLOCK):
             block = slice(start, start + _BLOCK)
-            with_earlier = np.tril(np.abs(columns[block] @ columns[: block.stop].T), start - 1)
-            self.support_[varying[block]] = with_earlier.max(1) <= min(self.threshold, _COPY)
+            earlier = columns[block] @ columns[: block.stop].T
+            earlier[:, start:] = np.tril(earlier[:, start:], -1)
+            strongest = np.maximum(earlier.max(1), -earlier.min(1))
+            self.support_[varying[block]] = strongest <= min(self.threshold, _COPY)
         return self
 
     def _get_support_mask(self) -> np.ndarray:

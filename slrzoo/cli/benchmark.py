@@ -51,8 +51,6 @@ def run(parser: ArgumentParser, argv: list[str]) -> int:
     if args.shots:
         return _shots(args, settings)
 
-    from slrzoo.evaluation.leaderboard import signer_gaps
-
     result = slrzoo.benchmark(
         args.models,
         protocols=args.protocol or [None],
@@ -61,6 +59,9 @@ def run(parser: ArgumentParser, argv: list[str]) -> int:
         settings=settings,
         **options.many_runs(args),
     )
+
+    from slrzoo.evaluation.leaderboard import signer_gaps
+
     for board in result.boards:
         print(board.text(), end="\n\n")
     if len(gaps := signer_gaps(result.boards)):

@@ -5,6 +5,7 @@ from argparse import ArgumentParser
 from pathlib import Path
 
 from slrzoo.cli import options
+from slrzoo.workers import preload
 
 
 def run(parser: ArgumentParser, argv: list[str]) -> None:
@@ -18,10 +19,12 @@ def run(parser: ArgumentParser, argv: list[str]) -> None:
     )
     args, settings = options.parse_with_settings(parser, argv)
 
+    preload("slrzoo.training.cross_validate")
     from slrzoo.evaluation.summary import result_lines
     from slrzoo.training.config import parse_config
     from slrzoo.training.cross_validate import heads
     from slrzoo.training.output_lock import new_folder
+    from slrzoo.training.runner import Runner
 
     files = json.dumps([str(path.absolute()) for path in args.files])
     settings = [
@@ -34,7 +37,8 @@ def run(parser: ArgumentParser, argv: list[str]) -> None:
         settings + [f"--data.protocol={args.protocol}"] * bool(args.protocol), default="vote"
     )
     folder = args.out or new_folder(config["name"])
-    result, board = heads(config, folder, options.executor(args), args.threads, options.tracking(args))
+    executor = options.executor(args)
+    result, board = heads(config, folder, Runner(executor, executor, args.threads, options.tracking(args)))
     if board and len(board.entries) > 1:
         scores = board.table.set_index("model").rename_axis(None)[["top1", "f1", "auc", "log_loss"]]
         print(scores.to_string(float_format="{:.3f}".format), end="\n\n")

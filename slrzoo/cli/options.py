@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from slrzoo.errors import UserError, require_range
-from slrzoo.workers import Executor, LocalExecutor, cores
+from slrzoo.workers import Executor, LocalExecutor
 
 if TYPE_CHECKING:
     from slrzoo.datasets import Corpus
@@ -38,7 +38,7 @@ def add_executor(parser: ArgumentParser) -> None:
 
 
 def executor(args: Namespace, training: bool = False) -> Executor:
-    """Training jobs take a GPU each, where there are any."""
+    """On Ray, training jobs take a GPU each, where there are any."""
     require_range("--workers", 1 if args.workers is None else args.workers, 1)
     threads = getattr(args, "threads", 1)
     require_range("--threads", threads, 1)
@@ -46,11 +46,7 @@ def executor(args: Namespace, training: bool = False) -> Executor:
         from slrzoo.training.ray_executor import RayExecutor
 
         return RayExecutor(args.address, args.workers, threads, gpus=training)
-    if not training:
-        return LocalExecutor(args.workers)
-    from slrzoo.devices import gpu_count
-
-    return LocalExecutor(args.workers or gpu_count() or max(cores() // threads, 1))
+    return LocalExecutor(args.workers)
 
 
 def add_tracking(parser: ArgumentParser) -> None:

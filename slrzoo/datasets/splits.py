@@ -104,7 +104,7 @@ class Splitter:
             copies = f" Copies and overlapping cuts count as one, which leaves {groups.nunique()}."
             raise UserError(
                 f"{len(split)} clips are too few to train and test on under protocol `{self.protocol}`."
-                f"{copies * groups.duplicated().any()} Add clips, or train on all with `data.protocol all`."
+                f"{copies * (not groups.is_unique)} Add clips, or train on all with `data.protocol all`."
             )
         if settings.shots:
             drawn = _shuffled_by_label(

@@ -3,6 +3,7 @@
 import io
 import warnings
 from collections.abc import Mapping, Sequence
+from typing import Any
 
 import matplotlib
 import numpy as np
@@ -18,21 +19,24 @@ _STYLE = {"svg.fonttype": "none", "svg.hashsalt": "slrzoo"}
 
 
 def panels(count: int, width: float = 4.6, height: float = 3.0) -> tuple[Figure, list[Axes]]:
-    figure = Figure(figsize=(width * count, height), layout="constrained")
-    axes = list(figure.subplots(1, count, squeeze=False)[0])
+    """Margins are fixed, in inches, since a layout engine draws each figure three times."""
+    figure = Figure(figsize=(width * count, height))
+    places = [((n + 0.7 / width) / count, 0.5 / height) for n in range(count)]
+    axes = [figure.add_axes((*place, (1 - 0.85 / width) / count, 1 - 0.8 / height)) for place in places]
     for axis in axes:
         axis.spines[["top", "right"]].set_visible(False)
         axis.grid(alpha=0.25)
     return figure, axes
 
 
-def as_svg(figure: Figure) -> Markup:
+def as_svg(figure: Figure, **options: Any) -> Markup:
     text = io.StringIO()
     with matplotlib.rc_context(_STYLE), warnings.catch_warnings():  # type: ignore[arg-type]
         warnings.filterwarnings(
             "ignore", "Glyph|Matplotlib currently does not support"
         )  # the browser draws them
-        figure.savefig(text, format="svg", metadata=dict.fromkeys(["Creator", "Date", "Format", "Type"]))
+        metadata = dict.fromkeys(["Creator", "Date", "Format", "Type"])
+        figure.savefig(text, format="svg", metadata=metadata, **options)
     return Markup(text.getvalue()[text.getvalue().index("<svg") :])
 
 
@@ -52,7 +56,8 @@ def fold_boxes(scores: Mapping[str, Sequence[float]]) -> Markup:
     for row, values in enumerate(scores.values(), 1):
         axis.plot(values, [row] * len(values), "o", markersize=4, alpha=0.5, color="tab:blue")
     axis.set(xlabel="top-1 of each fold and seed", ylim=(len(scores) + 0.5, 0.5))
-    return as_svg(figure)
+    axis.set_position((0, 0.5 / figure.get_figheight(), 0.8, 1 - 0.6 / figure.get_figheight()))
+    return as_svg(figure, bbox_inches="tight")  # the models' names may be of any length
 
 
 def roc_curves(curves: Mapping[str, tuple[np.ndarray, np.ndarray]]) -> Markup:
@@ -60,6 +65,8 @@ def roc_curves(curves: Mapping[str, tuple[np.ndarray, np.ndarray]]) -> Markup:
     for name, (false_rate, true_rate) in curves.items():
         axis.plot(false_rate[1:], true_rate[1:], label=_plain(name))
     axis.set(xlabel="false positive rate", ylabel="true positive rate", xscale="log", ylim=(None, 1.01))
+    axis.xaxis.set_major_formatter("{x:g}")  # the default loads the typesetter for mathematics
+    axis.minorticks_off()
     axis.legend(frameon=False, fontsize="small")
     return as_svg(figure)
 

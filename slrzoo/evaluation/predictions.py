@@ -8,7 +8,6 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 from scipy.stats import rankdata
-from sklearn.metrics import roc_curve
 
 from slrzoo.errors import check_format
 from slrzoo.evaluation.metrics import class_scores, rank_scores
@@ -19,6 +18,13 @@ FORMAT = 1
 METRICS = ("top1", "top5", "precision", "recall", "f1", "auc", "log_loss", "calibration_error")
 CALIBRATION_BINS = 10
 _COLUMNS = ("path", "label", "signer", "dataset", "start")
+
+
+def _roc_curve(positive: np.ndarray, scores: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """False and true positive rates at each threshold. Importing scikit-learn for it costs half a second."""
+    ranks = np.unique(-scores, return_inverse=True)[1] + 1
+    false, true = (np.bincount(ranks, chosen).cumsum() / chosen.sum() for chosen in (~positive, positive))
+    return false, true
 
 
 @dataclass
@@ -129,7 +135,7 @@ class Predictions:
         """The mean of the classes' one-against-the-rest ROC curves: false and true positive rates."""
         grid = np.concatenate([[0], np.geomspace(1e-3, 1, points - 1)])
         curves = [
-            np.interp(grid, *roc_curve(self.targets == target, self.probabilities[:, target])[:2])
+            np.interp(grid, *_roc_curve(self.targets == target, self.probabilities[:, target]))
             for target in np.unique(self.targets[self.targets >= 0])
             if (self.targets != target).any()
         ]

@@ -5,7 +5,7 @@ import re
 import tempfile
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from itertools import product
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -21,16 +21,10 @@ from slrzoo.export.latency import onnx_latency
 from slrzoo.io.files import digest
 from slrzoo.io.tables import write_frame, write_table
 from slrzoo.training.config import Config, build_model, extracting_what_is_read, with_data
-from slrzoo.training.jobs import (
-    RunJob,
-    agree_with_plan,
-    require_test_clips,
-    run_jobs,
-    settings_key,
-    split_key,
-)
+from slrzoo.training.jobs import RunJob, agree_with_plan, require_test_clips, settings_key, split_key
 from slrzoo.training.output_lock import claimed
 from slrzoo.training.run import open_data
+from slrzoo.training.runner import Runner
 from slrzoo.training.tracking import Tracking
 from slrzoo.workers import Executor
 
@@ -85,10 +79,7 @@ def benchmark(
     folder: Path,
     protocols: Sequence[str | None],
     seeds: int,
-    executor: Executor,
-    extractor: Executor,
-    threads: int = 1,
-    tracking: Tracking | None = None,
+    runner: Runner,
 ) -> BenchmarkResult:
     """Run what is not finished yet, and write the tables and the report. `None` is the default protocol."""
     require_range("`seeds`", seeds, 1)
@@ -96,14 +87,14 @@ def benchmark(
     with claimed(folder):
         datasets = {
             data.splitter.protocol: data
-            for data in (_prepare(configs, name, extractor) for name in protocols)
+            for data in (_prepare(configs, name, runner.extractor) for name in protocols)
         }
         keys = {
             f"settings for {name}": settings_key(with_data(c, protocol=None)) for name, c in configs.items()
         }
         keys |= {f"clips or splits under {protocol}": split_key(data) for protocol, data in datasets.items()}
         plan = agree_with_plan(folder / "benchmark.json", keys)
-        tracking = tracking and replace(tracking, group=plan["group"])
+        runner = runner.in_group(plan["group"])
         jobs = {}
         for (protocol, data), seed, (name, config) in product(
             datasets.items(), range(seeds), configs.items()
@@ -112,19 +103,18 @@ def benchmark(
                 title = f"{protocol}-fold{fold}-seed{seed}"
                 settings = {**with_data(config, protocol=protocol, fold=fold), "seed_everything": seed}
                 place = folder / "runs" / folder_name(name) / title
-                jobs[_Run(name, protocol, fold, seed)] = RunJob(
-                    f"{name} {title}", settings, place, threads, tracking
-                )
+                jobs[_Run(name, protocol, fold, seed)] = runner.job(f"{name} {title}", settings, place)
 
-        log.info("%d runs, %d at a time, in %s.", len(jobs), min(executor.slots(), len(jobs)), folder)
+        runner = runner.suited_to([job.config for job in jobs.values()], next(iter(datasets.values())))
+        log.info("%d runs, %d at a time, in %s.", len(jobs), min(runner.executor.slots(), len(jobs)), folder)
         outcomes: dict[_Run, dict[str, Any] | str] = {}
-        for run, outcome in zip(jobs, run_jobs(list(jobs.values()), executor), strict=True):
+        for run, outcome in zip(jobs, runner.run(list(jobs.values())), strict=True):
             outcomes[run] = outcome
             news = (
                 f"failed: {outcome}" if isinstance(outcome, str) else f"top-1 {outcome['test']['top1']:.3f}"
             )
             log.info("[%d/%d] %s: %s", len(outcomes), len(jobs), jobs[run].title, news)
-        return _report(folder, jobs, outcomes, datasets, tracking)
+        return _report(folder, jobs, outcomes, datasets, runner.tracking)
 
 
 def _entry(

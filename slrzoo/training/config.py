@@ -92,11 +92,11 @@ def is_model_class(name: str) -> bool:
 
 def _configs(names: Sequence[str]) -> tuple[list[str], str | None]:
     """Each preset, file or class as the parser takes it, and the name of the model, if one is given."""
-    configs, model_name, before = [], None, None
+    configs, chosen, before = [], None, None
     for name in names:
         if is_model_class(name):
             configs.append(json.dumps({"model": {"class_path": name}}))
-            model_name = name.rpartition(".")[2]
+            chosen = name.rpartition(".")[2]
             continue
         for path in find_configs(name):
             content = migrated(stored := read_yaml(path))
@@ -106,9 +106,14 @@ def _configs(names: Sequence[str]) -> tuple[list[str], str | None]:
             )
             if isinstance(model := content.get("model"), str) or "class_path" in str(model):
                 joined = path in presets("heads").values() and before in presets("embed").values()
-                model_name = f"{model_name}+{path.stem}" if joined else content.get("name") or path.stem
+                chosen = f"{chosen}+{path.stem}" if joined else content.get("name") or path.stem
             before = path
-    return [f"--config={config}" for config in configs], model_name
+    return [f"--config={config}" for config in configs], chosen
+
+
+def model_name(config: str) -> str:
+    """What a run of this preset, file or class is called."""
+    return _configs([config])[1] or DEFAULT_MODEL
 
 
 def _resolve(argv: Sequence[str], default: str) -> list[str]:

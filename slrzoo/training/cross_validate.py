@@ -2,7 +2,6 @@
 
 import logging
 from collections.abc import Sequence
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -27,14 +26,12 @@ from slrzoo.training.jobs import (
     RunJob,
     agree_with_plan,
     require_test_clips,
-    run_jobs,
     settings_key,
     split_key,
 )
 from slrzoo.training.output_lock import claimed
 from slrzoo.training.run_folder import refuse_finished, split_table, write_inputs
-from slrzoo.training.tracking import Tracking
-from slrzoo.workers import Executor
+from slrzoo.training.runner import Runner
 
 log = logging.getLogger(__name__)
 
@@ -78,9 +75,7 @@ def _pool(
     return result, pooled, board
 
 
-def heads(
-    config: Config, folder: Path, executor: Executor, threads: int = 1, tracking: Tracking | None = None
-) -> tuple[dict[str, Any], Leaderboard | None]:
+def heads(config: Config, folder: Path, runner: Runner) -> tuple[dict[str, Any], Leaderboard | None]:
     """Gives what `metrics.json` holds: the scores of the pooled held-out predictions."""
     files, folder = build_data(config["data"]), folder.absolute()
     if not isinstance(files, EmbeddedClips):
@@ -100,21 +95,19 @@ def heads(
             "embeddings": digest(list(map(file_hash, files.files))),
         }
         plan = agree_with_plan(folder / "heads.json", keys)
-        tracking = tracking and replace(tracking, group=plan["group"])
+        runner = runner.in_group(plan["group"])
         write_config(folder / "config.yaml", config)
         folds = [
-            RunJob(
-                f"{config['name']} fold {n}",
-                with_data(config, fold=n),
-                folder / "folds" / str(n),
-                threads,
-                tracking,
-            )
+            runner.job(f"{config['name']} fold {n}", with_data(config, fold=n), folder / "folds" / str(n))
             for n in range(len(data.splitter) * (data.splitter.protocol != "all"))
         ]
         everything = with_data(config, protocol="all", fold=0, test_signers=None, val_fraction=0.0)
-        jobs, results = [*folds, RunJob("all clips", everything, folder / "folds" / "all", threads)], []
-        for job, outcome in zip(jobs, run_jobs(jobs, executor), strict=True):
+        jobs, results = (
+            [*folds, RunJob("all clips", everything, folder / "folds" / "all", runner.threads)],
+            [],
+        )
+        runner = runner.suited_to([job.config for job in jobs], data)
+        for job, outcome in zip(jobs, runner.run(jobs), strict=True):
             if isinstance(outcome, str):
                 raise UserError(f"Fitting {job.title} failed: {outcome}")
             results.append(outcome)
@@ -125,8 +118,8 @@ def heads(
         result, board = results[-1], None
         if folds:
             result, pooled, board = _pool(config, folder, folds, results[:-1], data)
-            if tracking:
-                with tracking.summary(folder, flat_config(config)) as run_log:
+            if runner.tracking:
+                with runner.tracking.summary(folder, flat_config(config)) as run_log:
                     run_log.results(result, pooled)
                     run_log.table("leaderboard", board.table)
         else:

@@ -23,11 +23,10 @@ from slrzoo.loading import load
 from slrzoo.runtime import Recognizer
 from slrzoo.training.benchmark import folder_name
 from slrzoo.training.config import Config, with_data
-from slrzoo.training.jobs import RunJob, agree_with_plan, require_test_clips, run_jobs, split_key
+from slrzoo.training.jobs import agree_with_plan, require_test_clips, split_key
 from slrzoo.training.output_lock import claimed
 from slrzoo.training.run import open_data
-from slrzoo.training.tracking import Tracking
-from slrzoo.workers import Executor
+from slrzoo.training.runner import Runner
 
 log = logging.getLogger(__name__)
 
@@ -75,32 +74,29 @@ def few_shots(
     folder: Path,
     shots: Sequence[int],
     draws: int,
-    executor: Executor,
-    extractor: Executor,
-    threads: int = 1,
-    tracking: Tracking | None = None,
+    runner: Runner,
 ) -> ShotsResult:
     """The last of `configs` fine-tunes the model that is also taught. Finished runs are not repeated."""
     require_range("`seeds`", draws, 1)
     require_range("Each of `shots`", min(shots, default=0), 1)
     folder, shots, tuned = folder.absolute(), sorted(set(shots)), [*configs.values()][-1]
     with claimed(folder):
-        dataset = open_data(with_data(tuned, shots=shots[-1]), extractor)[0].dataset
+        dataset = open_data(with_data(tuned, shots=shots[-1]), runner.extractor)[0].dataset
         require_test_clips(dataset)
         if (most := dataset.clips_in("train")["label"].value_counts().max()) < shots[-1]:
             raise UserError(f"No sign has more than {most} training clips, so `shots` cannot be {shots[-1]}.")
-        keys = {"clips": split_key(open_data(tuned, extractor)[0].dataset)}
+        keys = {"clips": split_key(open_data(tuned, runner.extractor)[0].dataset)}
         plan = agree_with_plan(folder / "shots.json", keys)
-        tracking = tracking and replace(tracking, group=plan["group"])
+        runner = runner.in_group(plan["group"]).with_workers()
         base = load(tuned["init"]).exported()
         found = {("taught", k, d): _taught(base, dataset, k, d) for k, d in product(shots, range(draws))}
         jobs = {}
         for (name, config), k, draw in product(configs.items(), shots, range(draws)):
             settings = {**with_data(config, shots=k, draw=draw), "seed_everything": draw}
             place = folder / "runs" / folder_name(name) / f"shots{k}-draw{draw}"
-            jobs[name, k, draw] = RunJob(f"{name} {place.name}", settings, place, threads, tracking)
+            jobs[name, k, draw] = runner.job(f"{name} {place.name}", settings, place)
         wanted = dataset.clips_in("test")["path"]
-        for (key, job), outcome in zip(jobs.items(), run_jobs([*jobs.values()], executor), strict=True):
+        for (key, job), outcome in zip(jobs.items(), runner.run([*jobs.values()]), strict=True):
             if isinstance(outcome, str):
                 raise UserError(f"{job.title} failed: {outcome}")
             own = Predictions.load(job.folder)

@@ -6,7 +6,7 @@ from typing import Any
 
 from slrzoo.errors import UserError, unknown
 from slrzoo.presets import DEFAULT_MODEL, as_options, find_config, find_configs, read_yaml
-from slrzoo.training.config import Config, is_model_class, parse_config
+from slrzoo.training.config import Config, is_model_class, model_name, parse_config
 
 MAX_VARIANTS = 1_000
 
@@ -43,7 +43,7 @@ def variants(models: Sequence[str], grid_name: str | None, settings: Sequence[st
     configs: dict[str, Config] = {}
     grid_changes = _changes(grid, str(grid_name))
     named = chosen if models or grid.get("models") else []
-    asked_for = {model: parse_config([f"--config={model}"])["name"] for model in named}
+    asked_for = {model: model_name(model) for model in named}
     fine_tunes = not named and any(setting.startswith("--init") for setting in settings)
     for model, (variant, changes) in product(chosen, grid_changes.items()):
         config = parse_config([*[f"--config={model}"] * (not fine_tunes), *settings, *as_options(changes)])

@@ -39,7 +39,7 @@ class RunJob:
 
 
 def _train(job: RunJob) -> str | None:
-    """In a worker: why the run failed, if it did. Its notes and any traceback go to `train.log`."""
+    """Why the run failed, if it did. Its notes and any traceback go to `train.log`."""
     leave_sweep()
     import_inherited_code()
     torch.set_num_threads(job.threads)

@@ -5,8 +5,7 @@ import os
 import secrets
 import site
 from collections import deque
-from collections.abc import Callable, Generator, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Generator, Sequence
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
@@ -14,7 +13,7 @@ from typing import Any
 
 from slrzoo.errors import UserError
 from slrzoo.io.files import cache_folder, write_text
-from slrzoo.workers import ATTEMPTS, WorkerDied
+from slrzoo.workers import ATTEMPTS, WorkerDied, environment
 
 _QUEUED = 2_000
 
@@ -31,17 +30,6 @@ def private_environment() -> dict[str, str]:
         "RAY_USAGE_STATS_ENABLED": "0",
         "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",  # on every platform, this means loopback only
     }
-
-
-@contextmanager
-def _environment(variables: dict[str, str]) -> Iterator[None]:
-    before = dict(os.environ)
-    os.environ.update(variables)
-    try:
-        yield
-    finally:
-        os.environ.clear()
-        os.environ.update(before)
 
 
 def _call(function: Callable[[Any], Any], job: Any) -> Any:
@@ -65,7 +53,7 @@ class RayExecutor:
             # Jobs get the real home back, so Ray's token cannot lie in a home, as it does by default.
             shared["HOME"] = str(Path.home())
             os.environ.setdefault("RAY_AUTH_TOKEN", secrets.token_hex(32))
-        with _environment({} if self.address else private_environment()):
+        with environment({} if self.address else private_environment()):
             try:
                 import ray
             except ImportError:

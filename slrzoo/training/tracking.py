@@ -11,15 +11,17 @@ from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 from urllib.parse import urlsplit
 
-import pandas as pd
-
 from slrzoo.errors import UserError
-from slrzoo.evaluation.predictions import METRICS, Predictions
 from slrzoo.io.files import write_text
-from slrzoo.training.callbacks import Epoch
+
+if TYPE_CHECKING:  # the command line names a `Tracking` before anything large is imported
+    import pandas as pd
+
+    from slrzoo.evaluation.predictions import Predictions
+    from slrzoo.training.callbacks import Epoch
 
 log = logging.getLogger(__name__)
 
@@ -47,13 +49,15 @@ class RunLog:
     def __init__(self, run: Any) -> None:
         self.run, self._epochs = run, 0
 
-    def curves(self, history: Sequence[Epoch]) -> None:
+    def curves(self, history: Sequence["Epoch"]) -> None:
         """Log the epochs that are new to this run, so a resumed one is whole too."""
         for epoch in history[self._epochs :]:
             self.run.log(dict(epoch), step=int(epoch["epoch"]), commit=True)
         self._epochs = len(history)
 
-    def results(self, result: dict[str, Any], predictions: Predictions | None) -> None:
+    def results(self, result: dict[str, Any], predictions: "Predictions | None") -> None:
+        from slrzoo.evaluation.predictions import METRICS
+
         wandb = _client()
         summary = {
             key: result[key] for key in ("protocol", "synthetic", "parameters", "train_seconds", "skipped")
@@ -77,7 +81,7 @@ class RunLog:
             self.run.log({f"{split}/confusion_matrix": matrix, f"{split}/per_class": per_class})
         self.run.summary.update(summary)
 
-    def table(self, name: str, frame: pd.DataFrame) -> None:
+    def table(self, name: str, frame: "pd.DataFrame") -> None:
         self.run.log({name: _client().Table(dataframe=frame)})
 
     def checkpoint(self, path: Path) -> None:

@@ -6,7 +6,7 @@ search does not depend on which trial ends first, on the executor, or on being k
 
 import logging
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -21,13 +21,13 @@ from slrzoo.io.tables import write_frame
 from slrzoo.presets import as_options
 from slrzoo.training.callbacks import Epoch
 from slrzoo.training.config import build_model, parse_config, write_config
-from slrzoo.training.jobs import RunJob, agree_with_plan, run_jobs, settings_key, split_key
+from slrzoo.training.jobs import RunJob, agree_with_plan, settings_key, split_key
 from slrzoo.training.output_lock import claimed
 from slrzoo.training.run import open_data
 from slrzoo.training.run_folder import read_history
+from slrzoo.training.runner import Runner
 from slrzoo.training.search_space import SearchSpace
 from slrzoo.training.tracking import Tracking
-from slrzoo.workers import Executor
 
 log = logging.getLogger(__name__)
 
@@ -106,15 +106,12 @@ def tune(
     space_name: str,
     search: str,
     trials: int,
-    executor: Executor,
-    extractor: Executor,
-    threads: int = 1,
-    tracking: Tracking | None = None,
+    runner: Runner,
 ) -> TuneResult:
     """Go on until `trials` have ended, and write `best.yaml`."""
     require_range("`trials`", trials, 1, 10_000)
     base, folder = parse_config(settings), folder.absolute()
-    space, data = SearchSpace(space_name, base), open_data(base, extractor)[0].dataset
+    space, data = SearchSpace(space_name, base), open_data(base, runner.extractor)[0].dataset
     with claimed(folder):
         if data.clips_in("val").empty:
             raise UserError(
@@ -131,8 +128,8 @@ def tune(
             "clips": split_key(data),
             "search": digest(space.settings, search),
         }
-        plan = agree_with_plan(folder / "tune.json", keys, round=executor.slots())
-        tracking = tracking and replace(tracking, group=plan["group"], job="trial")
+        plan = agree_with_plan(folder / "tune.json", keys, round=runner.with_workers().executor.slots())
+        runner = runner.in_group(plan["group"], "trial")
         journal, size = str(folder / "optuna.log"), plan["round"] if search == "tpe" else trials
         # The folder is ours, so any lock on the journal is that of a killed command.
         Path(f"{journal}.lock").unlink(missing_ok=True)
@@ -151,13 +148,16 @@ def tune(
                     _BelowMedian(earlier, config["trainer"]["max_epochs"] or 0) if search == "tpe" else None
                 )
                 place = folder / "trials" / str(trial.number)
-                jobs.append(RunJob(f"trial {trial.number}", config, place, threads, tracking, False, rule))
-            for (trial, changes), job, outcome in zip(drawn, jobs, run_jobs(jobs, executor), strict=True):
+                jobs.append(runner.job(f"trial {trial.number}", config, place, test=False, stop_when=rule))
+            # Workers outlive a round, so their start is weighed against the whole search.
+            search_like = [job.config for job in jobs] * -(-trials // len(jobs))
+            outcomes = runner.suited_to(search_like, data).run(jobs)
+            for (trial, changes), job, outcome in zip(drawn, jobs, outcomes, strict=True):
                 study.add_trial(ended := _record(trial, changes, job, outcome))
                 (job.folder / "last.ckpt").unlink(missing_ok=True)
                 news = outcome if ended.value is None else f"validation top-1 {ended.value:.3f}"
                 log.info("[%d/%d] %s: %s", trial.number + 1, trials, ended.state.name.lower(), news)
-        best = _conclude(study.trials, settings, folder, tracking)
+        best = _conclude(study.trials, settings, folder, runner.tracking)
         changes, protocol = best.user_attrs["changes"], data.splitter.protocol
         return TuneResult(folder / "best.yaml", best.number, changes, best.value or 0, protocol)
 

@@ -4,10 +4,11 @@ import pytest
 import torch
 from sklearn.svm import SVC
 
-from slrzoo.classical import classifiers, fit_pipeline, member_probabilities, pearson
+from slrzoo.classical import classifiers, pearson
 from slrzoo.classical.ensembles import Vote
 from slrzoo.classical.folds import inner_folds
 from slrzoo.classical.layers import build_head
+from slrzoo.classical.pipeline import fit_pipeline, member_probabilities
 from slrzoo.classical.svm import KernelSVM
 from slrzoo.classical.tensors import as_tensors
 from slrzoo.errors import UserError

@@ -1,10 +1,16 @@
+import os
 import subprocess
 
 import numpy as np
 import pytest
+import torch
 
+from slrzoo.datasets import Corpus
 from slrzoo.presets import presets
+from slrzoo.training.config import parse_config
 from slrzoo.training.grid import variants
+from slrzoo.training.runner import Runner
+from slrzoo.workers import LocalExecutor
 from tests.helpers import COMMAND, TINY, metrics, rows, scores_of, wait_for, wandb_runs, wandb_table
 
 FEW = [*TINY, "--data.min_batches", "2"]
@@ -163,3 +169,31 @@ def test_mistakes(cli, synthetic, tmp_path, grid, arguments, cause):
         "--out",
         tmp_path / "out",
     )
+
+
+def test_short_runs_start_no_worker_and_score_as_in_one(cli, synthetic, tmp_path, monkeypatch):
+    arguments = ["benchmark", "--models", "gru_small", "--seeds", 2, "--data.root", synthetic, *FEW]
+    cli(*arguments, "--workers", 1, "--out", tmp_path / "worker")
+    monkeypatch.setattr(LocalExecutor, "map", lambda *_: pytest.fail("a worker was asked for"))
+    monkeypatch.setenv("WANDB_RUN_ID", "agent1")
+    threads = torch.get_num_threads()
+    torch.set_num_threads(2)
+    try:
+        notes = cli(*arguments, "--out", tmp_path / "here").err
+        assert torch.get_num_threads() == 2 and os.environ["WANDB_RUN_ID"] == "agent1"
+    finally:
+        torch.set_num_threads(threads)
+    run = "runs/gru_small/signer-fold0-seed1"
+    assert metrics(tmp_path / "here" / run)["test"] == metrics(tmp_path / "worker" / run)["test"]
+    assert "[2/2]" in notes and "Epoch 1" not in notes
+    assert "Epoch 1" in (tmp_path / "here" / run / "train.log").read_text()
+
+
+@pytest.mark.parametrize(
+    "settings", [["--trainer.max_epochs=500"], ["--config=attention_lstm", "--trainer.max_epochs=1"]]
+)
+def test_long_runs_and_video_models_get_workers(synthetic, settings):
+    runner = Runner(LocalExecutor(), LocalExecutor()).suited_to(
+        [parse_config(settings)], Corpus(synthetic).open()
+    )
+    assert isinstance(runner.executor, LocalExecutor)
