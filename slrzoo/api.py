@@ -3,6 +3,7 @@
 import json
 import os
 from collections.abc import Mapping, Sequence
+from contextlib import nullcontext
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Union
@@ -137,20 +138,25 @@ def fit(
 
     `init` is a model to fine-tune, and `wandb` a project to log to. With `resume`, the run in `out` goes on.
     """
-    from slrzoo.training import run
-    from slrzoo.training.config import check_stored_config, parse_config
+    from slrzoo.training.head_start import head_start
     from slrzoo.training.output_lock import new_folder
 
     arguments = _arguments(model, data, settings, init=init and os.fspath(init))
     if resume and out is None:
         raise UserError("Say which run to resume, with `out`.")
-    if resume and out and not any(argument.startswith("--config") for argument in arguments):
-        if (stored := Path(out, "config.yaml")).exists():
-            check_stored_config(stored)
-            arguments.insert(0, f"--config={stored}")
-        elif not arguments:
-            raise UserError(f"{out} holds no config.yaml, so there is no run to resume.")
-    config = parse_config(arguments)
+    executor = executor or LocalExecutor()
+    with nullcontext(executor) if resume else head_start(arguments, executor) as executor:
+        preload("slrzoo.training.run")
+        from slrzoo.training import run
+        from slrzoo.training.config import check_stored_config, parse_config
+
+        if resume and out and not any(argument.startswith("--config") for argument in arguments):
+            if (stored := Path(out, "config.yaml")).exists():
+                check_stored_config(stored)
+                arguments.insert(0, f"--config={stored}")
+            elif not arguments:
+                raise UserError(f"{out} holds no config.yaml, so there is no run to resume.")
+        config = parse_config(arguments)
     if out is None:
         inherited = os.environ.get(_CHOSEN_FOLDER) if os.environ.get("LOCAL_RANK", "0") != "0" else None
         out = os.environ[_CHOSEN_FOLDER] = str(inherited or new_folder(config["name"]))

@@ -13,10 +13,11 @@ import time
 import weakref
 from collections import deque
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
+from concurrent import futures
 from concurrent.futures import Future, ThreadPoolExecutor
 from concurrent.futures.process import BrokenProcessPool
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from queue import SimpleQueue
 from typing import Any, Protocol, TypeVar
@@ -25,8 +26,10 @@ ATTEMPTS = 2
 # Set in each local worker, which picks its GPU by it.
 WORKER_NUMBER = "SLRZOO_WORKER"
 _IDLE_SECONDS = 120
+# Jobs that nobody waits for any more get so long to end, which is cheaper than starting their workers again.
+_START_SECONDS = 1
 # Jobs that a worker may run ahead of the reader, so that their results cannot fill the memory.
-_AHEAD = 32
+AHEAD = 32
 _YOUNG_OBJECTS = 20_000
 Item = TypeVar("Item")
 
@@ -175,11 +178,21 @@ def start_no_workers() -> None:
     _here.set()
 
 
+def _setting() -> str:
+    """A process keeps the environment that it started in, so it is reused only while that holds."""
+    return repr((Path.cwd(), sorted(os.environ.items())))
+
+
 @dataclass(frozen=True)
 class LocalExecutor:
     """`workers` processes on this machine; by default one a core."""
 
     workers: int | None = None
+    setting: str | None = field(default=None, repr=False)
+
+    def keeping_workers(self) -> "LocalExecutor":
+        """One whose workers go on serving it when the environment changes, as importing torch changes it."""
+        return replace(self, setting=_setting())
 
     def slots(self) -> int:
         return self.workers or cores()
@@ -188,8 +201,7 @@ class LocalExecutor:
         if _here.is_set() or not jobs:
             yield from map(function, jobs)
             return
-        # A process keeps the environment that it started in, so it is reused only while that holds.
-        setting = repr((Path.cwd(), sorted(os.environ.items())))
+        setting = self.setting or _setting()
         team = [
             _idle.pop((n, setting)) if (n, setting) in _idle else Worker(n)
             for n in range(min(self.slots(), len(jobs)))
@@ -213,10 +225,14 @@ class LocalExecutor:
         try:
             for job in jobs:
                 pending.append(threads.submit(run, job))
-                if len(pending) > _AHEAD * len(team):
+                if len(pending) > AHEAD * len(team):
                     yield pending.popleft().result()
             while pending:
                 yield pending.popleft().result()
+        except GeneratorExit:
+            stopped.set()
+            futures.wait(pending, _START_SECONDS)
+            raise
         finally:
             stopped.set()
             if free.qsize() < len(team):  # abandoned midway

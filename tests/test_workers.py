@@ -1,5 +1,7 @@
 import os
 import signal
+import time
+from contextlib import closing
 
 import pytest
 
@@ -35,3 +37,16 @@ def test_a_crash_leaves_its_cause():
 
     (death,) = LocalExecutor(1).map(crash, [1])
     assert "SIGABRT; libfoo: no such instruction" in str(death) and "in crash" in str(death)
+
+
+def test_workers_are_kept_across_an_abandoned_call_and_a_new_environment(monkeypatch):
+    def process(seconds):
+        time.sleep(seconds)
+        return os.getpid()
+
+    executor = LocalExecutor(1).keeping_workers()
+    with closing(executor.map(process, [0, *[0.05] * 20])) as results:
+        first = next(results)
+    monkeypatch.setenv("SLRZOO_TEST_CHANGE", "1")
+    assert list(executor.map(process, [0])) == [first]
+    assert list(LocalExecutor(1).map(process, [0])) != [first]

@@ -10,6 +10,21 @@ from slrzoo.presets import find_configs, parsing, read_yaml, signer_list
 _BATCH_SETTINGS = ("batch_size", "min_batches", "num_workers")
 
 
+def split_options(argv: Sequence[str]) -> list[str]:
+    """`--name=value` as two arguments."""
+    return [piece for arg in argv for piece in (arg.split("=", 1) if arg.startswith("--") else [arg])]
+
+
+def extraction_for(model: Mapping[str, Any], data: Mapping[str, Any]) -> dict[str, Any]:
+    """The `data` settings that skip what a model does not read, unless the user has set them.
+
+    Either mapping may lack a setting that has its default.
+    """
+    parts = model.get("parts")
+    unread = parts and not {"face", "mouth"} & set(parts) and data.get("face") is None
+    return {"face": False} if unread else {}
+
+
 def data_section(configs: Sequence[str], settings: Mapping[str, Any]) -> tuple[str | None, dict[str, Any]]:
     """The class that these presets or files name, if any, and their `data` settings under the given ones."""
     class_path = None

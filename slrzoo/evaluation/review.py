@@ -9,6 +9,7 @@ import pandas as pd
 from slrzoo.datasets.dataset import SignDataset
 from slrzoo.errors import ClipError, UserError, some
 from slrzoo.loading import load
+from slrzoo.runtime.reference import unit
 
 _CHUNK = 256
 # Two takes by one signer can have nearly one embedding, so the hands' shapes must agree frame by frame too.
@@ -49,7 +50,7 @@ def _embeddings(dataset: SignDataset, clips: pd.DataFrame, name: str) -> tuple[p
     if len(found) < 2:
         return None
     vectors = np.array([found[row] for row in sorted(found)])
-    return pd.Index(sorted(found)), vectors / np.maximum(np.linalg.norm(vectors, axis=1, keepdims=True), 1e-9)
+    return pd.Index(sorted(found)), unit(vectors)
 
 
 def _sums(vectors: np.ndarray, keys: np.ndarray) -> np.ndarray:
@@ -78,8 +79,7 @@ def _hand_shapes(dataset: SignDataset, row: int) -> np.ndarray:
     hands = np.array([dataset.layout.indices(hand) for hand in dataset.layout.fingered_hands])
     points = dataset.store.gather(np.array([row]), hands.ravel()).reshape(-1, hands.shape[1], 3)
     shapes = (points @ [1, 1j, 0])[~np.isnan(points).any((1, 2))]
-    shapes = shapes - shapes.mean(1, keepdims=True)
-    return shapes / np.maximum(np.linalg.norm(shapes, axis=1, keepdims=True), 1e-9)
+    return unit(shapes - shapes.mean(1, keepdims=True))
 
 
 def _same_frames(dataset: SignDataset, first: int, second: int) -> bool:
@@ -114,10 +114,8 @@ def by_neighbours(vectors: np.ndarray, clips: pd.DataFrame, basis: str) -> Revie
         sums[targets] - _sums(vectors, copies)[copies],
         sizes[targets] - np.bincount(copies)[copies],
     )
-    own = np.where(
-        counts > 0, (vectors * others).sum(1) / np.maximum(np.linalg.norm(others, axis=1), 1e-9), np.nan
-    )
-    means = sums / np.linalg.norm(sums, axis=1, keepdims=True)
+    own = np.where(counts > 0, (vectors * unit(others)).sum(1), np.nan)
+    means = unit(sums)
     nearest, likely, best = np.zeros((3, len(vectors)))
     for first in range(0, len(vectors), _CHUNK):
         chunk = slice(first, first + _CHUNK)

@@ -22,6 +22,7 @@ from slrzoo.classical import Classical
 from slrzoo.data import SignData
 from slrzoo.datasets import SignDataset
 from slrzoo.datasets.concatenated import by_name
+from slrzoo.datasets.settings import extraction_for, split_options
 from slrzoo.errors import UserError, require_range
 from slrzoo.io.files import write_text
 from slrzoo.loading import PRETRAINED, model_file
@@ -53,10 +54,6 @@ def _new_parser() -> LightningArgumentParser:
 
 
 _parser = cache(_new_parser)
-
-
-def _split_options(argv: Sequence[str]) -> list[str]:
-    return [piece for arg in argv for piece in (arg.split("=", 1) if arg.startswith("--") else [arg])]
 
 
 def _fine_tuning(init: str, keep_model: bool) -> tuple[str, list[str]]:
@@ -119,7 +116,7 @@ def model_name(config: str) -> str:
 def _resolve(argv: Sequence[str], default: str) -> list[str]:
     """Put presets' files in, the default model among them, ahead of the options that adjust them."""
     names, roots, options = [], [], []
-    arguments = iter(_split_options(argv))
+    arguments = iter(split_options(argv))
     for argument in arguments:
         if argument in ("--config", "-c"):
             names.append(next(arguments, ""))
@@ -216,10 +213,7 @@ def build_model(section: Config, dataset: SignDataset, labels: list[str] | None 
 
 
 def extracting_what_is_read(config: Config) -> Config:
-    """Skip the face if the model does not read it, unless the user has said."""
-    parts = config["model"]["init_args"].get("parts")
-    unread = parts and not {"face", "mouth"} & set(parts) and config["data"]["init_args"]["face"] is None
-    return with_data(config, face=False) if unread else config
+    return with_data(config, **extraction_for(config["model"]["init_args"], config["data"]["init_args"]))
 
 
 def flat_config(config: Config) -> dict[str, Any]:

@@ -90,3 +90,8 @@ def test_default_protocol():
 def test_impossible_protocols_are_refused(change, settings, cause):
     with pytest.raises(UserError, match=cause):
         splitter_of(table(0).assign(**change), **settings)
+
+
+def test_clips_that_are_all_copies_are_refused_with_the_cause():
+    with pytest.raises(UserError, match="count as one, which leaves 1"):
+        splitter_of(table(0).assign(group=0), "signer").split(0)

@@ -69,3 +69,12 @@ def test_the_signer_interval_covers_the_truth(signers, equal):
 
 def test_fewer_than_five_signers_give_no_interval():
     assert top1_interval(np.ones(8, bool), np.arange(8) % 4) is None
+
+
+@given(st.integers(0, 999))
+def test_roc_curves_match_scikit_learn_where_scores_tie(seed):
+    random = np.random.default_rng(seed)
+    truth, chances = np.r_[0, 1, 2, random.integers(0, 3, 40)], random.dirichlet(np.ones(3), 43).round(1)
+    grid, curve = predictions(["abc"[n] for n in truth], list("abc"), chances).roc()
+    theirs = [np.interp(grid, *metrics.roc_curve(truth == n, chances[:, n])[:2]) for n in range(3)]
+    assert curve == pytest.approx(np.mean(theirs, 0))
