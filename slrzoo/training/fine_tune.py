@@ -68,6 +68,6 @@ def take_weights(model: SignModel, source: SignModel, dataset: SignDataset) -> N
         means = pd.DataFrame(embeddings).groupby(clips["label"].to_numpy()).mean()
         rows = pd.Index(model.labels).get_indexer(means.index)
         model.classifier.weight.data[rows] = size.detach() * functional.normalize(
-            torch.tensor(means.to_numpy())
+            torch.tensor(means.to_numpy(), dtype=size.dtype)
         )
         model.train()
