@@ -1,7 +1,7 @@
 """Choose the best sequence of signs and gaps among scored spans, by a beam search that runs as they come."""
 
 import math
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -60,7 +60,7 @@ class IsolatedScores:
     # Seconds count in full up to USUAL and then by a SHARE, or a sentence would pass for one slow sign.
     USUAL, SHARE = 0.9, 0.35
     # Each sign costs so many seconds, and more by the climb of hands that only rise or fall.
-    COST, CLIMB, FREE_CLIMB = 0.22, 0.3, 0.3
+    COST, CLIMB, FREE_CLIMB = 0.18, 0.3, 0.3
     POWER = 1.5
 
     def __init__(self, threshold: float) -> None:
@@ -106,14 +106,22 @@ def scores_for(model: Recognizer, threshold: float | None = None) -> IsolatedSco
 
 
 class Decoder:
-    """Gives each sign at the next pause, or `lag` seconds after its end if signing goes on."""
+    """Gives each sign at the next pause, or `lag` seconds after its end if signing goes on.
 
-    def __init__(self, scores: IsolatedScores | SentenceScores, lag: float) -> None:
-        self._scores, self._lag = scores, lag
+    `is_signed` may refuse a sign, as one in which the hands rest. It is asked again if the sign grows longer.
+    """
+
+    def __init__(
+        self,
+        scores: IsolatedScores | SentenceScores,
+        lag: float,
+        is_signed: Callable[[Found, Boundary], bool] = lambda *_: True,
+    ) -> None:
+        self._scores, self._lag, self._is_signed = scores, lag, is_signed
         self._memory = round(LONGEST / scores.grid.step) + max(length for length, _ in scores.grid.windows)
         # At each recent boundary, the best path that ends in each sign.
         self._paths: dict[int, dict[int, _Path]] = {-1: {PAUSE: _Path(0.0, ())}}
-        self._said = Found(PAUSE, -np.inf, -np.inf, 0)
+        self._said, self._judged_until = Found(PAUSE, -np.inf, -np.inf, 0), -np.inf
 
     def _extended(self, span: Span, candidates: Candidates) -> Iterator[_Path]:
         for sign, chance in candidates:
@@ -137,28 +145,34 @@ class Decoder:
                     paths[sign] = path
         if boundary.paused:
             last = max(paths, key=lambda sign: paths[sign].score + self._scores.step(sign, PAUSE))
-            settled = self._settle(paths[last].signs)
+            settled = self._settle(paths[last].signs, boundary)
             self._paths = {boundary.number: {PAUSE: _Path(0.0, ())}}
             self._said = self._said._replace(sign=PAUSE)
             return settled
         ranked = sorted(paths.items(), key=lambda entry: -entry[1].score)[:_BEAM]
-        settled = self._settle(s for s in ranked[0][1].signs if s.end <= boundary.seconds - self._lag)
+        due = (found for found in ranked[0][1].signs if found.end <= boundary.seconds - self._lag)
+        settled = self._settle(due, boundary)
         self._paths[boundary.number] = {sign: self._unsaid(path) for sign, path in ranked}
         self._paths.pop(boundary.number - self._memory, None)
         return settled
 
     def _unsaid(self, path: _Path) -> _Path:
-        while len(path.signs) > 1 and path.signs[0].end <= self._said.end:
+        while len(path.signs) > 1 and path.signs[0].end <= self._judged_until:
             path = _Path(path.score, path.signs[1:])
         return path
 
-    def _settle(self, signs: Iterable[Found]) -> list[Found]:
+    def _settle(self, signs: Iterable[Found], boundary: Boundary) -> list[Found]:
         """The best path may change after a sign is given. What repeats or mostly overlaps it is dropped."""
         settled = []
         for found in signs:
+            if found.end <= self._judged_until:
+                continue
             if found.sign == self._said.sign and found.start - self._said.end < _SAME_SIGN:
                 self._said = self._said._replace(end=max(found.end, self._said.end))
-            elif (found.start + found.end) / 2 > self._said.end:
-                self._said = found._replace(start=max(found.start, self._said.end))
-                settled.append(self._said)
+            elif (found.start + found.end) / 2 <= self._said.end:
+                continue
+            elif self._is_signed(new := found._replace(start=max(found.start, self._said.end)), boundary):
+                self._said = new
+                settled.append(new)
+            self._judged_until = found.end
         return settled

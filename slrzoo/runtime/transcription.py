@@ -10,11 +10,12 @@ from slrzoo.errors import UserError, require_range, unknown
 from slrzoo.io.aspect import Aspect
 from slrzoo.io.clip import Clip
 from slrzoo.io.progress import progress
-from slrzoo.runtime.decoder import Decoder, Sign, likeliest, scores_for
+from slrzoo.runtime.decoder import Decoder, Found, Sign, likeliest, scores_for
 from slrzoo.runtime.recognizer import ClipLike, Recognizer
 from slrzoo.runtime.recordings import Recording, RecordingLike
 from slrzoo.runtime.reference import unit
 from slrzoo.runtime.scanner import Scanner
+from slrzoo.runtime.spans import Boundary
 
 # In a recording, what follows a sign by up to so many seconds may still change it.
 _LAG = 3.0
@@ -35,22 +36,21 @@ class Transcriber:
         aspect: Aspect = None,
     ) -> None:
         scores = scores_for(model, threshold)
-        self.scanner, self._decoder = Scanner(model, scores.grid, likeliest, aspect), Decoder(scores, lag)
+        self.scanner = Scanner(model, scores.grid, likeliest, aspect)
+        self._decoder = Decoder(scores, lag, self._is_signed)
         self._model, self._several_signers = model, several_signers
+
+    def _is_signed(self, found: Found, boundary: Boundary) -> bool:
+        frames = self.scanner.between(found.start - _CONTEXT, min(found.end + _CONTEXT, boundary.seconds))
+        return not (len(frames) and self._model.why_no_sign(frames, self._model.labels[found.sign]))
 
     def add(self, clip: Clip | None) -> Iterator[Sign]:
         for boundary, candidates in self.scanner.add(clip):
             for sign, start, end, confidence in self._decoder.add(boundary, candidates):
-                label, frames = (
-                    self._model.labels[sign],
-                    self.scanner.between(start - _CONTEXT, min(end + _CONTEXT, boundary.seconds)),
-                )
-                if len(frames) and self._model.why_no_sign(frames, label):
-                    continue
                 if self._several_signers(start, end):
                     log.warning("Several people sign from %.1f s to %.1f s, so no sign is given.", start, end)
                 else:
-                    yield Sign(label, start, end, confidence)
+                    yield Sign(self._model.labels[sign], start, end, confidence)
 
 
 def _pieces(recording: Recording) -> Iterator[Clip | None]:
