@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from slrzoo.datasets.dataset import SignDataset
+from slrzoo.datasets.splits import signers_of
 from slrzoo.errors import some
 from slrzoo.io.clip_table import spelt_alike, unused_files
 from slrzoo.io.files import natural_order
@@ -36,6 +37,10 @@ def _tracking(data: SignDataset, rows: np.ndarray) -> pd.DataFrame:
         with warnings.catch_warnings(action="ignore", category=RuntimeWarning):
             table["jitter"] = np.where(counts < 6, np.nan, calm / np.nanmean(abs(shapes), (1, 2, 3)))
     return table
+
+
+def _span(values: pd.Series) -> str:
+    return " to ".join(map(str, sorted({values.min(), values.max()})))
 
 
 @dataclass
@@ -105,14 +110,14 @@ class Inspection:
             return ["No clip can be used."]
         sizes, signers, frames = (
             clips["label"].value_counts(),
-            clips["signer"].replace("", None),
+            signers_of(clips),
             clips["frames"],
         )
         lines = [
             f"{len(clips)} {'synthetic ' * self.synthetic}clips in layout {self.layout}.",
-            f"{len(sizes)} classes, with {sizes.min()} to {sizes.max()} clips each.",
-            f"{signers.nunique()} signers." if signers.notna().any() else "The signers are not known.",
-            f"Lengths: {frames.min()} to {frames.max()} frames, median {frames.median():.0f}.",
+            f"{len(sizes)} classes, with {_span(sizes)} clips each.",
+            f"{len(signers)} signers: {some(signers)}." if signers else "The signers are not known.",
+            f"Lengths: {_span(frames)} frames{f', median {frames.median():.0f}' * (frames.nunique() > 1)}.",
         ]
         if (splits := clips["split"][clips["split"] != ""].value_counts()).any():
             lines.append("Splits: " + ", ".join(f"{count} {name}" for name, count in splits.items()) + ".")

@@ -146,9 +146,8 @@ def by_encoder(dataset: SignDataset, clips: pd.DataFrame) -> Review:
             f"Labels are not checked: {name} cannot read layout {dataset.layout}. "
             "Train on the dataset, and give the run's or the benchmark's folder as `run`."
         )
-    review = by_neighbours(
-        found[1], clips.loc[found[0]], f"Labels are checked by their neighbours in {name}."
-    )
+    basis = f"Labels are checked by comparing each clip's {name} embedding with the class means."
+    review = by_neighbours(found[1], clips.loc[found[0]], basis)
     pairs = review.near_copies
     review.near_copies = pairs.loc[
         [_same_frames(dataset, *pair[:2]) for pair in pairs.itertuples(index=False)]

@@ -148,7 +148,7 @@ def parse_config(argv: Sequence[str], default: str = DEFAULT_MODEL) -> Config:
     """Every setting of a run, as plain values. `--print_config` prints them and exits."""
     with parsing():
         parsed = _parser().parse_args(_resolve(argv, default))
-        config: Config = yaml.safe_load(_parser().dump(parsed, skip_unset=False))
+        config: Config = yaml.safe_load(_parser().dump(parsed, skip_unset=False, skip_validation=True))
     require_range("`seed`", config["seed_everything"], 0, 2**32 - 1)
     settings, trainer = config["data"]["init_args"], config["trainer"]
     if trainer["max_epochs"] is None and trainer["max_steps"] < 0 and not trainer["max_time"]:

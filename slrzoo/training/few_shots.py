@@ -58,7 +58,8 @@ def _lines(dataset: SignDataset, base: Recognizer, tested: Predictions, draws: i
     lines = [
         f"{protocol_line({'protocol': dataset.splitter.protocol, **fold})} {scores['clips']} test clips.",
         signers_line(scores),
-        f"Top-1 is the mean of {draws} draws of the training clips. No clips validate.",
+        f"Top-1 is {f'the mean of {draws} draws' if draws > 1 else 'of one draw'} of the training clips. "
+        "No clips validate.",
     ]
     if seen := len(dataset.clips_in("seen")):
         lines.append(f"{seen} test clips are left out, as the pretrained model was fitted on them.")
