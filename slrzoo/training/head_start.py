@@ -21,7 +21,7 @@ from slrzoo.devices import has_gpu_driver
 from slrzoo.io.clip import Source
 from slrzoo.io.discovery import is_video
 from slrzoo.io.placement import say_once
-from slrzoo.presets import DEFAULT_MODEL, find_configs, read_yaml
+from slrzoo.presets import DEFAULT_MODEL, find_config, find_configs, read_yaml
 from slrzoo.workers import AHEAD, Executor, LocalExecutor
 
 # A dataset with no video among so many of its first files is not listed twice to look for one.
@@ -55,7 +55,7 @@ def _guess(arguments: Sequence[str], executor: Executor) -> SignDataset | None:
     names, configs = [name for name, _ in given], [value for name, value in given if name == "config"]
     files = [read_yaml(path) for name in configs for path in find_configs(name)]
     if not any("class_path" in str(file.get("model")) for file in files):
-        configs, files = [DEFAULT_MODEL, *configs], [read_yaml(*find_configs(DEFAULT_MODEL)), *files]
+        configs, files = [DEFAULT_MODEL, *configs], [read_yaml(find_config(DEFAULT_MODEL)), *files]
     plain = all(name in ("config", "name", "seed") or ("." in name and "help" not in name) for name in names)
     if not plain or names.count("data.root") > 1 or any(file.get("init") for file in files):
         return None
@@ -86,14 +86,15 @@ def _first_videos(arguments: Sequence[str], executor: Executor) -> tuple[SignDat
 @contextmanager
 def head_start(arguments: Sequence[str], executor: Executor) -> Iterator[Executor]:
     """Extract while the block runs. Gives the executor for the run, whose workers have then started."""
-    dataset, videos = None, []
+    dataset = None
+    videos: list[Source] = []
     if isinstance(executor, LocalExecutor) and "torch" not in sys.modules and "LOCAL_RANK" not in os.environ:
         executor = executor.keeping_workers()
         dataset, videos = _first_videos(arguments, executor)
     if not (dataset and videos) or has_gpu_driver():  # which only torch can use
         yield executor
         return
-    with closing(dataset.reader.read_all(videos)) as clips:
+    with closing(dataset.reader.read_all(videos)) as clips:  # type: ignore[type-var]
         with _quiet("slrzoo.extract.cache"):
             next(clips)  # the others are queued by now
         yield executor
