@@ -1,4 +1,4 @@
-# The paper's three-layer BiLSTM on raw coordinates.
+# The paper's three-layer BiLSTM on whitened coordinates.
 model:
   class_path: slrzoo.models.Recurrent
   init_args:
@@ -7,14 +7,15 @@ model:
     bidirectional: true
     dropout: 0.3
     dense: 128
-    lr: 0.0001
+    lr: 0.0003
     stem: 0
     pooling: last
     head_dropout: 0.0
     frames: 30
     features: [raw]
     trim: false
-    normalise: false
+    normalise: true
+    whiten: true
     mirror: 0.0
     affine: 0.0
     time_warp: 0.0

@@ -1,4 +1,4 @@
-# The paper's CNN-LSTM on two blocks of 15 frames of raw coordinates.
+# The paper's CNN-LSTM on two blocks of 15 frames of whitened coordinates.
 model:
   class_path: slrzoo.models.Recurrent
   init_args:
@@ -9,14 +9,15 @@ model:
     dropout: 0.0
     dense: 96
     activation: sigmoid
-    lr: 0.0001
+    lr: 0.0003
     stem: 0
     pooling: last
     head_dropout: 0.0
     frames: 30
     features: [raw]
     trim: false
-    normalise: false
+    normalise: true
+    whiten: true
     mirror: 0.0
     affine: 0.0
     time_warp: 0.0

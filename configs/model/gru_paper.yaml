@@ -1,4 +1,4 @@
-# The paper's nine-layer GRU on coordinates. To make it learn, they are normalised and the rate is lower.
+# The paper's nine-layer GRU on whitened coordinates.
 model:
   class_path: slrzoo.models.Recurrent
   init_args:
@@ -14,6 +14,7 @@ model:
     features: [raw]
     trim: false
     normalise: true
+    whiten: true
     mirror: 0.0
     affine: 0.0
     time_warp: 0.0

@@ -1,4 +1,4 @@
-# The paper's four-layer LSTM on raw coordinates.
+# The paper's four-layer LSTM on whitened coordinates.
 model:
   class_path: slrzoo.models.Recurrent
   init_args:
@@ -6,14 +6,15 @@ model:
     units: [160, 352, 352, 256]
     dropout: 0.3
     dense: 80
-    lr: 0.0001
+    lr: 0.0003
     stem: 0
     pooling: last
     head_dropout: 0.0
     frames: 30
     features: [raw]
     trim: false
-    normalise: false
+    normalise: true
+    whiten: true
     mirror: 0.0
     affine: 0.0
     time_warp: 0.0

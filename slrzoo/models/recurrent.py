@@ -5,14 +5,19 @@ from typing import Any, Literal
 
 from torch import nn
 
+from slrzoo.data.batches import ClipBatches
+from slrzoo.data.module import SignData
 from slrzoo.errors import UserError, require_range
 from slrzoo.models.landmark import LandmarkModel
 from slrzoo.nn.encoders.recurrent import BlockConvolutions, RecurrentNet, init_like_keras
 from slrzoo.nn.encoders.stem import FrameStem
+from slrzoo.nn.transforms.whiten import Whiten
 
 
 class Recurrent(LandmarkModel):
     """Recurrent layers over landmark features."""
+
+    net: nn.Sequential
 
     def __init__(
         self,
@@ -27,6 +32,7 @@ class Recurrent(LandmarkModel):
         dense: int = 0,
         activation: Literal["relu", "sigmoid"] = "relu",
         head_dropout: float = 0.3,
+        whiten: bool = False,
         **kwargs: Any,
     ) -> None:
         """
@@ -42,6 +48,7 @@ class Recurrent(LandmarkModel):
             dense: The width of a dense layer before the classifier; 0 for none.
             activation: The dense layer's activation.
             head_dropout: Dropout before the classifier.
+            whiten: Standardise and decorrelate the features, by the statistics of the training clips.
         """
         super().__init__(**kwargs)
         require_range(
@@ -52,6 +59,8 @@ class Recurrent(LandmarkModel):
         require_range("`model.head_dropout`", head_dropout, 0, 1)
         features, self.net = self.pipeline.features, nn.Sequential()
         width = features.width
+        if whiten:
+            self.net.append(Whiten(width))
         if stem:
             self.net.append(FrameStem(width, features.hands, features.hand_width, stem))
             width = stem
@@ -65,3 +74,13 @@ class Recurrent(LandmarkModel):
         self.embedding_dropout = nn.Dropout(head_dropout)
         self.classifier = nn.Linear(recurrent.width, len(self.labels))
         init_like_keras(self.classifier)
+
+    def setup(self, stage: str) -> None:
+        super().setup(stage)
+        whiten, data = self.net[0], getattr(self.trainer, "datamodule", None)
+        # Trained weights hold only for the statistics that they were trained with.
+        if stage == "fit" and isinstance(data, SignData) and isinstance(whiten, Whiten) and not whiten.fitted:
+            clips = ClipBatches(data.dataset, data.clips_in("train"), self.reads, self.labels)
+            self.pipeline.eval()
+            whiten.fit(self.pipeline(**self._given(batch)) for batch in clips.in_order(64, self.device))
+            self.pipeline.train()

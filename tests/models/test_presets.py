@@ -10,8 +10,8 @@ from slrzoo.training.config import parse_config
 from tests.helpers import LANDMARK_PRESETS, padded
 
 
-def build(preset, layout=HOLISTIC, classes=20):
-    section = parse_config(["--config", preset])["model"]
+def build(preset, layout=HOLISTIC, classes=20, settings=()):
+    section = parse_config(["--config", preset, *settings])["model"]
     torch.manual_seed(0)
     family = trusted_class(section["class_path"], SignModel, preset)
     return family(labels=list(map(str, range(classes))), layout=layout, **section["init_args"]).eval()
@@ -42,10 +42,13 @@ def test_paper_parameter_counts():
     assert keras_parameters(build("cnn_lstm_paper")) == pytest.approx(4_291_156, rel=1e-3)
 
 
-def test_paper_presets_read_the_1662_values_as_they_are():
+def test_the_published_networks_read_the_1662_values_as_they_are():
     values = np.random.default_rng(0).random((30, 1662), np.float32)
     values[:, -63:] = 0
-    clip, pipeline = clip_from_array(values), build("lstm_paper").pipeline
+    clip, pipeline = (
+        clip_from_array(values),
+        build("lstm_paper", settings=["--model.normalise=false"]).pipeline,
+    )
     inputs = torch.from_numpy(clip.landmarks)[None], torch.tensor([30])
     np.testing.assert_array_equal(pipeline(*inputs, torch.from_numpy(clip.visibility)[None])[0], values)
     values[:, 3:132:4] = 1
