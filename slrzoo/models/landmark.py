@@ -48,6 +48,8 @@ class LandmarkModel(SignModel):
         mirror_average: bool = True,
         frame_loss: bool = False,
         loose_spans: float = 0.5,
+        trim_margin: int = 0,
+        crops: int = 0,
         **kwargs: Any,
     ) -> None:
         """
@@ -67,6 +69,8 @@ class LandmarkModel(SignModel):
             mirror_average: Outside training, average each clip with its mirror image.
             frame_loss: Train each frame to name the sign too, so that no one moment is relied on.
             loose_spans: For cuts of sentences, the share of a batch that is other spans of those sentences.
+            trim_margin: Trimming keeps up to so many frames at each end in which a hand is raised and still.
+            crops: Outside training, average each clip with so many crops of it in time.
         """
         super().__init__(**kwargs)
         if frames is None:
@@ -75,6 +79,8 @@ class LandmarkModel(SignModel):
         require_range("`model.frames`", frames, 2, 1000)
         require_range("`model.time_warp`", time_warp, 0, 2)
         require_range("`model.fill_gaps`", fill_gaps, 0)
+        require_range("`model.trim_margin`", trim_margin, 0)
+        require_range("`model.crops`", crops, 0, 16)
         for name, chance in {"mirror": mirror, "drop_frames": drop_frames, "drop_parts": drop_parts}.items():
             require_range(f"`model.{name}`", chance, 0, 1)
         require_range("`model.loose_spans`", loose_spans, 0, 0.9)
@@ -84,6 +90,8 @@ class LandmarkModel(SignModel):
             parts=parts,
             features=features,
             trim=trim,
+            trim_margin=trim_margin,
+            crops=crops,
             fill_gaps=fill_gaps,
             normalise=normalise,
             lead_right=lead_right,
@@ -104,6 +112,8 @@ class LandmarkModel(SignModel):
         """`[batch, frames, width]` from raw `[batch, frames, points, 3]`. A net that pools gives one."""
         both = self.mirror_average and not self.training
         frames = _by_frame(self.net(self.pipeline(landmarks, lengths, visibility, add_mirrored=both)))
+        if self.pipeline.crops and not self.training:
+            frames = frames.reshape(-1, 1 + self.pipeline.crops, *frames.shape[1:]).mean(1)
         return frames.reshape(2, -1, *frames.shape[1:]).mean(0) if both else frames
 
     def embed(self, landmarks: Tensor, lengths: Tensor, visibility: Tensor | None = None) -> Tensor:

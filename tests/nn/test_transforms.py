@@ -57,6 +57,28 @@ def test_trim_finds_the_moving_frames():
     assert [int(end) for end in ActiveSpan(KINECT)(batch(clip), torch.tensor([8]))] == [0, 7]
 
 
+@pytest.mark.parametrize(
+    ("before", "after", "kept"), [(0, 0, [14, 25]), (-2, 0, [18, 25]), (0, -2, [14, 21])]
+)
+def test_the_margin_keeps_a_raised_hold_and_not_a_hand_that_hangs(before, after, kept):
+    clip = np.full((40, 20, 3), np.nan)
+    clip[:, KINECT.indices(KINECT.shoulders)] = [(0.5, 0, 1), (-0.5, 0, 1)]
+    clip[:, KINECT.index["right_hand"]] = [(0, before, 1)] * 20 + [(1, after, 1)] * 20
+    clip[19:21, KINECT.index["right_hand"], 2] = 2
+    ends = [[int(end) for end in ActiveSpan(KINECT, m)(batch(clip), torch.tensor([40]))] for m in (0, 4)]
+    assert ends == [[18, 21], kept]
+
+
+def test_path_and_nearness_by_hand():
+    clip = np.full((2, 20, 3), np.nan)
+    clip[:, KINECT.indices(KINECT.shoulders)] = [(0.5, 0, 1), (-0.5, 0, 1)]
+    clip[:, KINECT.index["right_hand"]] = [(-0.5, 0, 1), (-0.5, 0.3, 1)]
+    path, near = (features(clip, KINECT, frames=2, trim=False, features=[k]) for k in ("path", "nearness"))
+    np.testing.assert_allclose(path[:, path.any(0)], np.tanh([[-0.45], [0.45]]), atol=1e-5)
+    distances = np.array([[1, 0], [np.hypot(1, 0.3), 0.3]])
+    np.testing.assert_allclose(near[:, near.any(0)], np.exp(-distances / 0.3), atol=1e-5)
+
+
 def test_rest_at_the_ends_changes_nothing(clip):
     rested = np.concatenate([clip[:1]] * 25 + [clip] + [clip[-1:]] * 25)
     np.testing.assert_allclose(features(rested), features(clip), atol=2e-3)

@@ -1,7 +1,7 @@
 """Turn each frame's points into one vector."""
 
 from collections.abc import Collection
-from itertools import combinations
+from itertools import chain, combinations, product
 
 import torch
 from torch import Tensor, nn
@@ -14,6 +14,8 @@ from slrzoo.nn.transforms.points import TINY, Pick, dot, fill, length, mean_pres
 # Movements and lips are small beside a shoulder width; these bring them to a like size.
 MOTION_GAIN = 3.0
 FACE_GAIN = 5.0
+# In shoulder widths: points closer than this count as near each other.
+NEAR_HAND, NEAR_BODY = 0.15, 0.3
 
 
 def motion(values: Tensor) -> Tensor:
@@ -33,6 +35,11 @@ class Spans(nn.Module):
 
     def forward(self, points: Tensor) -> Tensor:
         return self.ends(points) - self.starts(points)
+
+
+def nearness(vectors: Tensor, reach: float) -> Tensor:
+    """1 for contact, and next to 0 beyond a few times `reach`."""
+    return (-length(vectors) / reach).exp()
 
 
 class HandShape(nn.Module):
@@ -88,8 +95,15 @@ class SignFeatures(nn.Module):
         body = [name for name in placed if name not in fingers or name in layout.pointers]
         reaches = [pair for pair in combinations(body, 2) if set(pair) & set(layout.pointers)]
         bones = [bone for bone in layout.bones if set(bone) <= set(placed) - fingers]
+        sides = [[name for name in hand if name in placed] for hand in layout.hands]
+        moving = [*chain(*sides)] or [name for name in layout.pointers if name in placed]
+        across = list(product(*sides)) if len(sides) == 2 else []
+        touches = list(product(moving, [name for name in placed if name not in moving]))
 
         self.axes = 3 if layout.depth == "metric" else 2
+        self.moving = Pick(layout, moving if "path" in kinds else ())
+        self.across = Spans(layout, across if "nearness" in kinds else ())
+        self.touches = Spans(layout, touches if "nearness" in kinds else ())
         self.placed = Pick(layout, placed if "position" in kinds else ())
         self.face = Pick(layout, face if "position" in kinds else ())
         self.reaches = Spans(layout, reaches if "distance" in kinds else ())
@@ -102,6 +116,7 @@ class SignFeatures(nn.Module):
         self.hands, self.hand_width = len(shapes), shapes[0].width if shapes else 0
         still = self.axes * (self.placed.count + self.face.count + self.bones.count) + self.reaches.count
         self.width = still * (1 + self.with_motion) + self.hands * self.hand_width
+        self.width += self.axes * self.moving.count + self.across.count + self.touches.count
         if not self.width:
             raise UserError(f"The features {list(kinds)} find nothing to read in these parts of {layout}.")
 
@@ -118,6 +133,12 @@ class SignFeatures(nn.Module):
             columns.append(unit(self.bones(points)[: self.axes]).flatten(0, 1))
         if columns and self.with_motion:
             columns.append(MOTION_GAIN * motion(torch.cat(columns)))
+        if self.moving.count:
+            moving = self.moving(points)[: self.axes]
+            columns.append((MOTION_GAIN * (moving - mean_present(moving, (3,)))).tanh().flatten(0, 1))
+        for spans, reach in ((self.across, NEAR_HAND), (self.touches, NEAR_BODY)):
+            if spans.count:
+                columns.append(nearness(spans(points[: self.axes]), reach))
         return fill(torch.cat(columns + [shape(points) for shape in self.shapes])).permute(1, 2, 0)
 
 

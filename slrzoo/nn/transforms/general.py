@@ -6,7 +6,15 @@ import torch
 from torch import Tensor, nn
 
 from slrzoo.layouts import HANDS, Layout
-from slrzoo.nn.transforms.features import MOTION_GAIN, HandShape, Spans, motion
+from slrzoo.nn.transforms.features import (
+    MOTION_GAIN,
+    NEAR_BODY,
+    NEAR_HAND,
+    HandShape,
+    Spans,
+    motion,
+    nearness,
+)
 from slrzoo.nn.transforms.points import TINY, Pick, clip_mean, dot, fill, length, mean_present, presence
 
 SIDES = ("left", "right")
@@ -15,8 +23,6 @@ ARMS = tuple(f"{side}_{joint}" for side in SIDES for joint in ("shoulder", "elbo
 BODY = (*EYES, *MOUTH, *ARMS)
 # Without shoulders, the mean bone of a hand gives the scale.
 BONES_A_SHOULDER_WIDTH = 7.5
-# In shoulder widths: points closer than this count as near each other.
-NEAR_HAND, NEAR_BODY = 0.15, 0.3
 
 
 def _hand_bones(layout: Layout) -> list[tuple[str, ...]]:
@@ -54,10 +60,6 @@ class Unstretch(nn.Module):
     def forward(self, points: Tensor) -> Tensor:
         stretch = self.estimate(self.proportions(points)).detach().clamp(-1, 1).exp()
         return torch.stack([points[0], points[1] / stretch, points[2]])
-
-
-def _nearness(points: Tensor, spans: Spans, reach: float) -> Tensor:
-    return (-length(spans(points)) / reach).exp()
 
 
 class GeneralFeatures(nn.Module):
@@ -98,8 +100,8 @@ class GeneralFeatures(nn.Module):
             (keys - self.eyes(flat).mean(1, keepdim=True)).mul(2).tanh().flatten(0, 1),
             (keys - clip_mean(keys)).flatten(0, 1),
             self.alike(flat).mul(2).tanh().flatten(0, 1),
-            _nearness(flat, self.across, NEAR_HAND),
-            _nearness(flat, self.reaches, NEAR_BODY),
+            nearness(self.across(flat), NEAR_HAND),
+            nearness(self.reaches(flat), NEAR_BODY),
         ]
         left, right = keys.chunk(2, 1)
         for shape, own, size in zip(self.shapes, (left * self.flip, right), sizes, strict=True):

@@ -14,7 +14,9 @@ from slrzoo.nn.transforms.points import HideUnseen, as_points, full_precision
 from slrzoo.nn.transforms.space import BodyFrame, LeadRight, Mirror
 from slrzoo.nn.transforms.timing import FillGaps, SampleTimes, SelectAndTrim, interpolate, nearest_frames
 
-Feature = Literal["position", "distance", "bones", "motion", "hand_shape", "joints", "raw"]
+Feature = Literal[
+    "position", "distance", "bones", "motion", "path", "nearness", "hand_shape", "joints", "raw"
+]
 FEATURES: tuple[Feature, ...] = ("position", "distance", "bones", "motion", "hand_shape")
 
 
@@ -29,6 +31,8 @@ class LandmarkPipeline(nn.Module):
         parts: Sequence[str] | None = None,
         features: Sequence[str] = FEATURES,
         trim: bool = True,
+        trim_margin: int = 0,
+        crops: int = 0,
         fill_gaps: int = 0,
         normalise: bool = True,
         lead_right: bool = False,
@@ -42,13 +46,16 @@ class LandmarkPipeline(nn.Module):
         self.raw = "raw" in features
         if len(features) > 1 and (self.raw or "joints" in features):
             raise UserError("The features `raw` and `joints` cannot be combined with others.")
+        if crops and self.raw:
+            raise UserError("`model.crops` cannot be combined with the feature `raw`.")
+        self.frames, self.crops = frames, crops
         used = set(layout.part(*parts) if parts else layout.points)
         hands = sum(layout.hands, ())
         if not self.raw:
             used &= {*(layout.key_points or layout.points), *hands}
-        self.trim = SelectAndTrim(layout, used, trim)
+        self.trim = SelectAndTrim(layout, used, trim, trim_margin)
         self.reads = reads = self.trim.reads
-        self.times = SampleTimes(frames, time_warp)
+        self.times = SampleTimes(frames, time_warp, crops)
         self.mirror = Mirror(reads)
         self.lead = LeadRight(reads) if lead_right and not self.raw else nn.Identity()
         self.prepare = nn.Sequential(
@@ -98,11 +105,13 @@ class LandmarkPipeline(nn.Module):
     def forward(
         self, landmarks: Tensor, lengths: Tensor, visibility: Tensor | None = None, add_mirrored: bool = False
     ) -> Tensor:
-        """With `add_mirrored`, the batch is followed by its mirror image."""
+        """Outside training, each clip's `crops` follow it. With `add_mirrored`, the mirrored batch follows."""
         landmarks, first, last, visibility = self._trimmed(landmarks, lengths, visibility)
         times = self.times(first, last)
         points = as_points(nearest_frames(landmarks, times)) if self.raw else interpolate(landmarks, times)
         points = self.lead(points)
+        if self.crops:
+            points = points.reshape(3, len(self.reads), -1, self.frames)
         points = self.prepare(torch.cat([points, self.mirror(points)], 2) if add_mirrored else points)
         if not self.raw or visibility is None:
             return self.features(points)

@@ -17,9 +17,11 @@ REST_RADIUS = 0.15
 # or twice as far if it is below the chest.
 _IDLE, _FAR, _SIGHTINGS = 25, 0.18, 5
 # In shoulder widths below the shoulders.
-_CHEST, DOWN = 0.6, 1.2
+_CHEST, _RAISED, DOWN = 0.6, 0.9, 1.2
 # Ties between two frames are broken just off the half, so that every runtime rounds them alike.
 _HALF = 0.501
+# The share of a span that a crop covers: as much as training's crops do on average.
+_CROP = 0.8
 
 
 def take_frames(values: Tensor, frames: Tensor) -> Tensor:
@@ -76,10 +78,15 @@ def _clearly_signing(hands: Tensor, heights: Tensor, shown: Tensor, sighting: Te
 
 
 class ActiveSpan(nn.Module):
-    """The first and last frame of signing: a hand shows, and it has left its resting place."""
+    """The first and last frame of signing: a hand shows, and it has left its resting place.
 
-    def __init__(self, layout: Layout) -> None:
+    A clip that was cut tightly begins and ends in the sign's own holds, which show its hand shapes best.
+    So up to `margin` more frames are kept at each end, as far as a hand is raised.
+    """
+
+    def __init__(self, layout: Layout, margin: int = 0) -> None:
         super().__init__()
+        self.margin = margin
         hands = sum(layout.hands, ()) or layout.pointers or layout.points
         moving = [name for name in hands if name in layout.key_points] or hands
         self.pick, self.shoulders = Pick(layout, [*layout.shoulders, *moving]), len(layout.shoulders)
@@ -120,10 +127,13 @@ class ActiveSpan(nn.Module):
         begins = _extent(_clearly_signing(hands, heights, shown, before, since), start, end)[0]
         ends = _extent(_clearly_signing(hands, heights, shown, after, until), start, end)[1]
         usable = ends - begins >= 3
-        return (
-            torch.where(usable & (begins > start + _IDLE), begins, start),
-            torch.where(usable & (ends < end - _IDLE), ends, end),
-        )
+        start = torch.where(usable & (begins > start + _IDLE), begins, start)
+        end = torch.where(usable & (ends < end - _IDLE), ends, end)
+        if not self.margin:
+            return start, end
+        beside = (frames >= start[:, None] - self.margin) & (frames <= end[:, None] + self.margin)
+        raised, lowered = _extent(((shown * (heights > -_RAISED)).amax(0) > 0) & beside, start, end)
+        return torch.minimum(start, raised), torch.maximum(end, lowered)
 
 
 class SelectAndTrim(nn.Module):
@@ -132,11 +142,12 @@ class SelectAndTrim(nn.Module):
     Beside the `used` points it reads those that trimming, normalising and mirroring need.
     """
 
-    def __init__(self, layout: Layout, used: Iterable[str], trim: bool) -> None:
+    def __init__(self, layout: Layout, used: Iterable[str], trim: bool, margin: int = 0) -> None:
         super().__init__()
         needed = {*used, *sum(layout.hands, ()), *layout.shoulders, *layout.pointers}
         self.reads = layout.subset(needed | {layout.mirrored[name] for name in needed})
-        self.select, self.span = SelectPoints(layout, self.reads), ActiveSpan(self.reads) if trim else None
+        self.select = SelectPoints(layout, self.reads)
+        self.span = ActiveSpan(self.reads, margin) if trim else None
 
     @contextmanager
     def skipped(self) -> Iterator[None]:
@@ -169,17 +180,23 @@ class FillGaps(nn.Module):
 
 
 class SampleTimes(nn.Module):
-    """`frames` frame numbers spread over a span; in training, cropped and warped at random."""
+    """`frames` frame numbers spread over a span; in training, cropped and warped at random.
+
+    Outside training, those of so many `crops` of the span follow, from its start to its end.
+    """
 
     grid: Tensor
+    grids: Tensor
 
-    def __init__(self, frames: int, warp: float = 0.0) -> None:
+    def __init__(self, frames: int, warp: float = 0.0, crops: int = 0) -> None:
         super().__init__()
-        self.warp = warp
-        self.register_buffer("grid", torch.linspace(0, 1, frames), persistent=False)
+        self.warp, grid = warp, torch.linspace(0, 1, frames)
+        cropped = [(1 - _CROP) * (n + 0.5) / crops + _CROP * grid for n in range(crops)]
+        self.register_buffer("grid", grid, persistent=False)
+        self.register_buffer("grids", torch.cat([grid, *cropped]), persistent=False)
 
     def forward(self, first: Tensor, last: Tensor) -> Tensor:
-        fractions = self.grid[None]
+        fractions = (self.grid if self.training else self.grids)[None]
         if self.training and self.warp:
             head, tail, bend = torch.rand(3, len(first), 1, device=first.device) * self.warp
             fractions = fractions ** torch.exp(0.7 * (bend - self.warp / 2))
