@@ -31,9 +31,10 @@ from slrzoo.loading import WLASL_LICENCE
 from slrzoo.models import GeneralEncoder, SignModel, TorchRecognizer
 from slrzoo.training.provenance import calibrate_model, provenance
 
-# The pipeline as in pretraining. The random changes are for fine-tuning.
+# Pretraining varies each clip's bounds, so the margin needs none. The random changes are for fine-tuning.
 SETTINGS = {
     "parts": ["body", "hands"],
+    "trim_margin": 12,
     "fill_gaps": 3,
     "lead_right": True,
     "mirror_average": False,
