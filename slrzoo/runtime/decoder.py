@@ -58,10 +58,11 @@ class IsolatedScores:
 
     grid = Grid(0.16, [(4, 1), (5, 1), (6, 2)])
     # Seconds count in full up to USUAL and then by a SHARE, or a sentence would pass for one slow sign.
-    USUAL, SHARE = 0.9, 0.35
+    USUAL, SHARE = 0.9, 0.4
     # Each sign costs so many seconds, and more by the climb of hands that only rise or fall.
     COST, CLIMB, FREE_CLIMB = 0.18, 0.3, 0.3
-    POWER = 1.5
+    # A span loses a DOUBT of the threshold as its confidence falls to 0, so a brief guess is no sign.
+    POWER, DOUBT = 1.5, 0.5
 
     def __init__(self, threshold: float) -> None:
         self.threshold = threshold
@@ -69,7 +70,7 @@ class IsolatedScores:
     def span(self, span: Span, sign: int, chance: float) -> float:
         seconds = span.active - self.CLIMB * max(span.climb - self.FREE_CLIMB, 0)
         seconds = min(seconds, self.USUAL + self.SHARE * (seconds - self.USUAL))
-        return (seconds - self.COST) * chance**self.POWER
+        return (seconds - self.COST) * chance**self.POWER - self.DOUBT * self.threshold * (1 - chance)
 
     def step(self, before: int, sign: int) -> float:
         return 0.0

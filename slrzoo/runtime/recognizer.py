@@ -281,9 +281,9 @@ class Recognizer(ABC):
         hands = self.layout.indices(sum(self.layout.hands, ()))
         return bool(np.isnan(clip.landmarks[:, hands, 0]).all()) and self.needs_hands
 
-    def why_no_sign(self, landmarks: np.ndarray, label: str) -> str:
+    def why_no_sign(self, landmarks: np.ndarray, label: str, share: float = 1) -> str:
         """Why these frames show rest and not the sign `label`. Empty if they may be it."""
-        reason = self.rest.why_no_sign(landmarks, label)
+        reason = self.rest.why_no_sign(landmarks, label, share)
         return reason if reason == AT_REST or self.needs_hands or self.streams else ""
 
     def answer(self, found: tuple[Reading, np.ndarray] | ClipError, top: int) -> Prediction | ClipError:

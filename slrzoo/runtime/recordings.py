@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from slrzoo.errors import UserError, blaming
-from slrzoo.extract.recipes import SPARSE_RATE
+from slrzoo.extract.recipes import LIVE_RATE
 from slrzoo.io.aspect import Aspect
 from slrzoo.io.clip import NOMINAL_RATE, Clip
 from slrzoo.io.discovery import is_video
@@ -34,7 +34,7 @@ def landmark_stream(model: Recognizer, live: bool) -> "LandmarkStream":
         raise UserError(f"The model reads layout {model.layout}, and a video gives {HOLISTIC}.")
     with_face = bool(set(model.layout.points) & set(HOLISTIC.parts["face"]))
     recipe = model.recipes.get("landmarks", {})
-    rate = recipe.get("rate") or (SPARSE_RATE if live else None)
+    rate = recipe.get("rate") or (LIVE_RATE if live else None)
     return LandmarkStream(with_face and recipe.get("face") is not False, rate)
 
 

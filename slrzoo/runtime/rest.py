@@ -113,13 +113,18 @@ class Rest:
         known = None if self.least_travel is None else least
         return replace(self, low=low, least_travel=known, needs_hands=needs_hands)
 
-    def why_no_sign(self, landmarks: np.ndarray, label: str | None = None) -> str:
-        """Why the clip is not the sign `label`, or with no label any sign. Empty if it may be."""
+    def why_no_sign(self, landmarks: np.ndarray, label: str | None = None, share: float = 1) -> str:
+        """Why the clip is not the sign `label`, or with no label any sign. Empty if it may be.
+
+        The hands must travel only this `share` of the usual limit.
+        """
         if not (hands := activity(self.layout, landmarks)):
             return NO_HAND if self.needs_hands and self.least_travel is not None else ""
         least = self.least_travel
         needed = 0 if least is None else least.get(label, STILL) if label else min([STILL, *least.values()])
-        signing = (not (height < self.low or (needed and travel < needed)) for travel, height in hands)
+        signing = (
+            not (height < self.low or (needed and travel < share * needed)) for travel, height in hands
+        )
         return "" if any(signing) else AT_REST
 
     def to_dict(self) -> dict[str, Any]:

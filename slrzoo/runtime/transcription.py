@@ -21,6 +21,8 @@ from slrzoo.runtime.spans import Boundary
 _LAG = 3.0
 # Rest is told with so much of the time around a sign, since a small sign travels little but for its rise.
 _CONTEXT = 1.0
+# `predict` still names a sign that barely moves, as unsure. Here it would be lost, so less travel is asked.
+_SHARE_OF_TRAVEL = 0.5
 log = logging.getLogger(__name__)
 
 
@@ -42,7 +44,8 @@ class Transcriber:
 
     def _is_signed(self, found: Found, boundary: Boundary) -> bool:
         frames = self.scanner.between(found.start - _CONTEXT, min(found.end + _CONTEXT, boundary.seconds))
-        return not (len(frames) and self._model.why_no_sign(frames, self._model.labels[found.sign]))
+        label = self._model.labels[found.sign]
+        return not (len(frames) and self._model.why_no_sign(frames, label, _SHARE_OF_TRAVEL))
 
     def add(self, clip: Clip | None) -> Iterator[Sign]:
         for boundary, candidates in self.scanner.add(clip):

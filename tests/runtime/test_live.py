@@ -7,6 +7,7 @@ import slrzoo
 from slrzoo.layouts import BUILTIN, HOLISTIC
 from slrzoo.runtime import Recognizer
 from slrzoo.runtime.live import Live
+from slrzoo.runtime.rest import Rest
 from tests.helpers import landmarks, rows
 
 RATE = 25
@@ -31,10 +32,10 @@ class AlwaysSure(Recognizer):
         return {"probabilities": np.tile([0.95, 0.05], (len(lengths), 1))}
 
 
-def acted(*moves, layout="kinect_v1", shoulders=True):
+def acted(*moves, layout="kinect_v1", shoulders=True, model=None):
     """Each sign and when it was given, as a hand goes through (seconds, x, y) from the shoulders, y up."""
     layout = BUILTIN[layout]
-    live, found = Live(AlwaysSure(["a", "b"], layout, {}, ["landmarks", "lengths"], 0.5)), []
+    live, found = Live(model or AlwaysSure(["a", "b"], layout, {}, ["landmarks", "lengths"], 0.5)), []
     times, xs, ys = np.array(moves, float).T
     for time in np.arange(0, times[-1], 1 / RATE):
         points = np.full((len(layout), 3), np.nan)
@@ -88,6 +89,14 @@ def test_no_span_reaches_across_a_cut(synthetic):
 def test_stillness_and_a_twitch_are_no_signs():
     assert not acted((0, 0, 0), (5, 0, 0))
     assert not acted((0, 0, -2), (1, 0, -2), (1.1, 0, -0.8), (1.2, 0, -2), (3, 0, -2))
+
+
+def test_a_twitch_does_not_swallow_the_sign_that_follows_it():
+    model = AlwaysSure(["a", "b"], BUILTIN["kinect_v1"], {}, ["landmarks", "lengths"], 0.5)
+    model.rest = Rest(model.layout, least_travel={})
+    moves = [(0, 0, 0), (0.5, 0, 0), (0.55, 0.07, 0), (1.3, 0.07, 0), (2, 1, 0), (4, 1, 0)]
+    ((sign, _),) = acted(*moves, model=model)
+    assert sign.end == pytest.approx(2, abs=0.15)
 
 
 def test_a_model_that_was_never_calibrated_still_gives_signs(exported, synthetic):
