@@ -15,7 +15,7 @@ from slrzoo.datasets import Corpus
 from slrzoo.datasets.copies import occur_in
 from slrzoo.datasets.identity import identify
 from slrzoo.extract.landmarks import LandmarkReader
-from slrzoo.extract.recipes import SPARSE_RATE
+from slrzoo.extract.recipes import LIVE_RATE
 from slrzoo.io.clip import Source
 from slrzoo.io.discovery import clips_at
 from slrzoo.io.video import read_frames, write_video
@@ -28,7 +28,7 @@ def identities(paths: list[Path]) -> np.ndarray:
             map(
                 identify,
                 sources,
-                LandmarkReader(recipe={"face": False, "rate": SPARSE_RATE}).read_all(sources),
+                LandmarkReader(recipe={"face": False, "rate": LIVE_RATE}).read_all(sources),
             )
         )
     )

@@ -21,7 +21,7 @@ from video_parity import compare
 from slrzoo.extract.batched import DEVICE, cpu
 from slrzoo.extract.batched.stream import LandmarkStream
 from slrzoo.extract.cache import landmark_entries
-from slrzoo.extract.recipes import SPARSE_RATE, complete, engine
+from slrzoo.extract.recipes import LIVE_RATE, complete, engine
 from slrzoo.io.clip import Source
 from slrzoo.io.discovery import clips_at
 from slrzoo.io.video import read_frames, write_video
@@ -54,7 +54,7 @@ def for_each_cpu_second(videos: list[Path]) -> None:
     runs = {"mediapipe": ("mediapipe", "cpu", {}), "batched, fp32": ("batched", "cpu-fp32", {})}
     runs |= {"batched, bf16": ("batched", "cpu", {})} if has_bf16 else {}
     runs["batched, fp32, no face"] = ("batched", "cpu-fp32", {"face": False})
-    runs["batched, sparse"] = ("batched", "cpu", {"rate": SPARSE_RATE})
+    runs["batched, sparse"] = ("batched", "cpu", {"rate": LIVE_RATE})
     seconds, clips = dict.fromkeys(runs, 0.0), {title: [] for title in runs}
     # Clip by clip in turn, so that a busy spell of the machine falls on all alike. The first is a warm-up.
     for number, video in enumerate([videos[0], *videos]):

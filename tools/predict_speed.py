@@ -71,7 +71,7 @@ def main() -> None:
     parser.add_argument("dataset", help="square videos with labels")
     parser.add_argument("--clips", type=int, default=24)
     parser.add_argument("--sizes", nargs="+", choices=["own", "720p"], default=["own", "720p"])
-    parser.add_argument("--strides", nargs="*", type=int, default=[1, 2], help="of MediaPipe's runs")
+    parser.add_argument("--strides", nargs="*", type=int, default=[1, 3], help="of MediaPipe's runs")
     args = parser.parse_args()
     corpus = Corpus(args.dataset)
     chosen = slice(0, None, max(len(corpus.sources) // args.clips, 1))

@@ -90,7 +90,7 @@ RAFT_WEIGHTS = Download(
 ENGINE_VERSIONS = {"batched": 2, "mediapipe": 1}
 DEFAULT_ENGINE = "batched"
 # Frames a second that live tracking looks at, to keep up with a camera.
-SPARSE_RATE = 12.0
+LIVE_RATE = 15.0
 DEVICE = "SLRZOO_DEVICE"
 
 

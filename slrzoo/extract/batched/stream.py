@@ -12,7 +12,7 @@ from slrzoo.extract.batched.networks import converted
 from slrzoo.extract.batched.people import Found, Person, signs_too
 from slrzoo.extract.batched.portable import cpu_backend
 from slrzoo.extract.batched.scenes import Scenes
-from slrzoo.extract.recipes import DEVICE, SPARSE_RATE
+from slrzoo.extract.recipes import DEVICE, LIVE_RATE
 from slrzoo.layouts import HOLISTIC
 from slrzoo.workers import ahead
 
@@ -23,7 +23,7 @@ _REMEMBERED_SECONDS = 60
 class LandmarkStream:
     """Gives `[543, 4]` a frame, of the person who signs now. `rate` is as in a recipe."""
 
-    def __init__(self, face: bool = True, rate: float | None = SPARSE_RATE) -> None:
+    def __init__(self, face: bool = True, rate: float | None = LIVE_RATE) -> None:
         backend = cpu_backend(converted(), reduced=os.environ.get(DEVICE) != "cpu-fp32")
         self._scenes = Scenes(backend, 1, face, sparse=bool(rate))
         self._rate = rate or np.inf
