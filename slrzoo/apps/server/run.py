@@ -36,6 +36,8 @@ def serve(
     """Until interrupted. `started` gets the address, and whether other machines can reach it."""
     visitors = Visitors(load(model), model.parent.name if model.name == "best.ckpt" else model.stem)
     with _listen(host, port) as listener, Uploads(model, workers) as uploads:
+        # asyncio does not set this on a socket that it is handed, and each reply would wait 40 ms.
+        listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         address, port = listener.getsockname()[:2]
         public = not ipaddress.ip_address(address).is_loopback
         names = [host, *names, *[socket.gethostname()] * public]

@@ -105,7 +105,7 @@ class LandmarkPipeline(nn.Module):
     def forward(
         self, landmarks: Tensor, lengths: Tensor, visibility: Tensor | None = None, add_mirrored: bool = False
     ) -> Tensor:
-        """Outside training, each clip's `crops` follow it. With `add_mirrored`, the mirrored batch follows."""
+        """Outside training, each clip's `crops` follow it. `add_mirrored` appends the mirrored batch."""
         landmarks, first, last, visibility = self._trimmed(landmarks, lengths, visibility)
         times = self.times(first, last)
         points = as_points(nearest_frames(landmarks, times)) if self.raw else interpolate(landmarks, times)
