@@ -25,7 +25,7 @@ def run(parser: ArgumentParser, argv: list[str]) -> int:
     parser.add_argument(
         "--every-frame",
         action="store_true",
-        help="track all frames of a video, even where a few leave no doubt",
+        help="track each video in full, with no quick look first",
     )
     options.add_engine(parser)
     args = parser.parse_intermixed_args(argv)

@@ -22,6 +22,7 @@ class LandmarkRecipe(TypedDict, total=False):
     max_side: int  # frames are scaled down to so many pixels
     face: bool | None
     rate: float | None  # look at so many frames a second, and interpolate the rest; 0 is all
+    lite: bool  # with a rate, use the smaller hand network
     # Of the training clips, and no part of extraction: their width / height, and if they had visibility.
     aspect: float | str | None
     visibility: bool
@@ -129,6 +130,8 @@ def complete(recipe: LandmarkRecipe) -> LandmarkRecipe:
         whole["face"] = False
     if name == "batched" and (rate := recipe.get("rate")):
         whole["rate"] = float(rate)
+        if recipe.get("lite"):
+            whole["lite"] = True
     return whole
 
 

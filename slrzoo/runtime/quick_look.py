@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from slrzoo.errors import ClipError
+from slrzoo.extract.recipes import LandmarkRecipe
 from slrzoo.io.aspect import Aspect
 from slrzoo.io.clip import Clip
 from slrzoo.io.progress import progress
@@ -18,16 +19,17 @@ from slrzoo.runtime.answers import Prediction
 if TYPE_CHECKING:
     from slrzoo.runtime.recognizer import ClipLike, Recognizer
 
-RATE = 8.0
+# What each look changes in the model's recipe.
+QUICK: LandmarkRecipe = {"rate": 8.0, "lite": True}
+CLOSE: LandmarkRecipe = {"rate": 30.0}
 # Hands that show for fewer seconds were seen in too few frames to trust any answer.
-_BRIEF = 0.75
+_BRIEF = 0.5
 log = logging.getLogger(__name__)
 
 
 def suits(model: "Recognizer") -> bool:
     """Only a calibrated model knows when it is in doubt."""
-    faster = model.engine == "batched" and (model.reader().recipe.get("rate") or np.inf) > RATE
-    return faster and model.threshold > 0 and not model.streams
+    return model.engine == "batched" and model.threshold > 0 and not model.streams
 
 
 def _leaves_no_doubt(model: "Recognizer", clip: Clip, answer: Prediction) -> bool:
@@ -42,7 +44,7 @@ def answers(
     model: "Recognizer", clips: Sequence["ClipLike"], filmed: Sequence[bool], top: int, aspect: Aspect
 ) -> Iterator[Prediction | ClipError]:
     """In order. The videos in doubt are tracked together at the end, and the answers after them wait."""
-    looks = progress(model.run_all(model.probabilities, clips, aspect, RATE), "Tracking", "clip", len(clips))
+    looks = progress(model.run_all(model.probabilities, clips, aspect, QUICK), "Tracking", "clip", len(clips))
     waiting: list[Prediction | ClipError | None] = []
     doubted = []
     for clip, video, found in zip(clips, filmed, looks, strict=True):
@@ -55,6 +57,6 @@ def answers(
         else:
             yield answer
     if doubted and len(clips) > 1:
-        log.info("Tracking every frame of the %d in doubt.", len(doubted))
-    again = model.run_all(model.probabilities, doubted, aspect)
+        log.info("Looking more closely at the %d in doubt.", len(doubted))
+    again = model.run_all(model.probabilities, doubted, aspect, CLOSE)
     yield from (model.answer(next(again), top) if held is None else held for held in waiting)

@@ -10,7 +10,7 @@ import numpy as np
 
 from slrzoo.errors import ClipError, UserError, blaming, require_range, some
 from slrzoo.extract.landmarks import LandmarkReader
-from slrzoo.extract.recipes import DEFAULT_ENGINE, with_engine
+from slrzoo.extract.recipes import DEFAULT_ENGINE, LandmarkRecipe, with_engine
 from slrzoo.extract.streams import clips_with_streams, padded, read_stream, stream_batch, streams_among
 from slrzoo.io.aspect import Aspect, parse_aspect
 from slrzoo.io.clip import Clip, Source
@@ -153,10 +153,9 @@ class Recognizer(ABC):
 
         return teach(self, examples, forget, aspect, skip_bad)
 
-    def reader(self, aspect: Aspect = None, rate: float | None = None) -> LandmarkReader:
-        """With a `rate`, it tracks so many frames a second, whatever the model's recipe says."""
-        recipe = with_engine(self.recipes.get("landmarks", {}), self.engine)
-        recipe = recipe | {"rate": rate} if rate else recipe
+    def reader(self, aspect: Aspect = None, look: LandmarkRecipe | None = None) -> LandmarkReader:
+        """It follows the model's recipe, with any changes that `look` makes."""
+        recipe = with_engine(self.recipes.get("landmarks", {}), self.engine) | (look or LandmarkRecipe())
         return LandmarkReader(self.layout, parse_aspect(aspect) or recipe.get("aspect"), recipe)
 
     def predict(self, clip: ClipLike, top: int = 5, aspect: Aspect = None) -> Prediction:
@@ -213,11 +212,11 @@ class Recognizer(ABC):
         network: Callable[..., Iterable[Result]],
         clips: Iterable[ClipLike],
         aspect: Aspect = None,
-        rate: float | None = None,
+        look: LandmarkRecipe | None = None,
     ) -> Iterator[tuple[Reading, Result] | ClipError]:
         """Each clip as it was read, with its row of what `network` gives for a batch of inputs."""
         clips = list(clips)
-        readings = self._readings(clips, self.reader(aspect, rate))
+        readings = self._readings(clips, self.reader(aspect, look))
         # A video takes seconds to read, so its answer does not wait for others.
         alone = any(map(_is_video, clips)) or set(self.inputs) != {"landmarks", "lengths"}
         groups = ([clip] for clip in readings) if alone else _groups(readings)

@@ -1,6 +1,4 @@
-"""`predict` tracks a few frames of a video first, and all of them when in doubt."""
-
-import json
+"""`predict` tracks a few frames of a video first, and looks more closely when in doubt."""
 
 import numpy as np
 import pytest
@@ -16,7 +14,7 @@ pytestmark = pytest.mark.usefixtures("networks")
 
 @pytest.fixture
 def video(real_data):
-    return real_data / "wlasl100_test_videos/videos/00625.mp4"
+    return real_data / "wlasl100_test_videos/videos/00634.mp4"
 
 
 @pytest.fixture
@@ -38,28 +36,31 @@ def test_a_plain_sign_is_named_from_a_few_frames_unless_all_are_asked_for(cli, v
     assert quick["label"] == "accident" and quick["sure"] and tracked_rates() == [8]
     (whole,) = cli("predict", "wlasl100", video, "--json", "--every-frame").json
     assert whole["label"] == "accident" and tracked_rates() == [0, 8]
-    assert json.dumps(whole) != json.dumps(quick)
+    assert whole["confidence"] != quick["confidence"]
 
 
-def test_doubt_gives_the_answer_of_every_frame_and_keeps_the_order(real_data, video, tracked_rates, tmp_path):
+def test_doubt_gives_the_answer_of_a_closer_look_and_keeps_the_order(
+    real_data, video, tracked_rates, tmp_path
+):
     unknown = min((real_data / "karsl6/01/test/0073").iterdir())
     (tmp_path / "bad.mp4").write_bytes(b"\0" * 100)
     clips = [unknown, real_data / "wlasl100/landmarks/65086.npz", tmp_path / "bad.mp4", video]
     model = slrzoo.load("wlasl100")
     doubted, from_file, bad, plain = model.predict_all(clips)
     assert (from_file.label, plain.label) == ("apple", "accident") and isinstance(bad, ClipError)
-    assert tracked_rates() == [0, 8, 8]
-    model.every_frame = True
-    assert doubted == model.predict(unknown)
+    assert tracked_rates() == [8, 8, 30]
+    assert doubted == model.predict(model.reader(look={"rate": 30}).read(Source(unknown)))
 
 
-def test_a_very_fast_sign_and_an_uncalibrated_model_get_every_frame(video, tracked_rates, tmp_path):
+def test_a_very_fast_sign_and_an_uncalibrated_model_get_more_than_a_quick_look(
+    video, tracked_rates, tmp_path
+):
     frames = decode(video)
-    fast = encode(tmp_path / "fast.mp4", np.array(frames[:: len(frames) // 14]))
+    fast = encode(tmp_path / "fast.mp4", np.array(frames[:: len(frames) // 9]))
     model = slrzoo.load("wlasl100")
     model.threshold = 1e-6
     model.predict(fast)
-    assert tracked_rates() == [0, 8]
+    assert tracked_rates() == [8, 30]
     model.threshold = 0
     model.predict(video)
-    assert tracked_rates() == [0, 0, 8]
+    assert tracked_rates() == [0, 8, 30]

@@ -128,7 +128,8 @@ def track_all(
     sources: Sequence[Source], recipe: LandmarkRecipe, backend: Backend, slots: int
 ) -> Iterator[tuple[int, Clip | ClipError]]:
     """Each source's number with its clip, as they end. A slot that falls free takes the next clip."""
-    scenes = Scenes(backend, slots, recipe.get("face") is not False, sparse=bool(recipe.get("rate")))
+    face = recipe.get("face") is not False
+    scenes = Scenes(backend, slots, face, sparse=bool(recipe.get("rate")), lite=bool(recipe.get("lite")))
     waiting = deque(map(_Reading, range(len(sources))))
     opened: dict[int, _Open] = {}
     while waiting or opened:

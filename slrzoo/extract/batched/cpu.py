@@ -30,7 +30,7 @@ class CpuBackend:
             steps = openvino.preprocess.PrePostProcessor(model)
             steps.input().tensor().set_element_type(openvino.Type.u8).set_layout(openvino.Layout("NHWC"))
             steps.input().model().set_layout(openvino.Layout("NCHW"))
-            if network == "pose":  # the heatmaps stay as they are computed, which saves a twelfth of the time
+            if network == "pose":  # reordering its heatmaps would take a twelfth of its time
                 steps.output(2).model().set_layout(openvino.Layout("NCHW"))
                 steps.output(2).tensor().set_layout(openvino.Layout("NHWC"))
             settings = {
@@ -54,8 +54,8 @@ class CpuBackend:
             flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
             crop = cv2.warpAffine(self.frames[frame], matrix, (side, side), flags=flags, borderMode=border)
             outputs.append(request.infer(crop[None], share_inputs=True).to_tuple())
-        return [np.concatenate(parts) for parts in zip(*outputs, strict=True)]
+        joined = [np.concatenate(parts) for parts in zip(*outputs, strict=True)]
+        return [*joined[:2], joined[2].transpose(0, 3, 1, 2)] if network == "pose" else joined
 
     def take(self, heatmaps: np.ndarray, places: np.ndarray) -> np.ndarray:
-        by_point = heatmaps.transpose(0, 3, 1, 2)
-        return by_point[np.unravel_index(places, by_point.shape)]
+        return heatmaps[np.unravel_index(places, heatmaps.shape)]  # `take` would copy them all

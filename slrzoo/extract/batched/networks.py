@@ -76,6 +76,10 @@ NETWORKS["palm_detector"] = Network(
     (0, 1),
     True,
 )
+# Twice as fast as "hand", and it misses more hands.
+NETWORKS["hand_lite"] = NETWORKS["hand"]._replace(
+    file="hand_landmark_lite", sha256="048edd3645c9bf7397d19a9f6e3a42957d6e414c9bea6598030a2e9b624156e6"
+)
 
 
 def _read(source: Path, network: Network) -> bytes:

@@ -184,8 +184,8 @@ class Scenes:
     `sparse` finds a body only now and then. In between it follows the hands that move, and the arms by them.
     """
 
-    def __init__(self, backend: Backend, count: int, face: bool, sparse: bool) -> None:
-        self._tracker, self._face = Tracker(backend, count * _MOST_PEOPLE, sparse), face
+    def __init__(self, backend: Backend, count: int, face: bool, sparse: bool, lite: bool = False) -> None:
+        self._tracker, self._face = Tracker(backend, count * _MOST_PEOPLE, sparse, lite), face
 
     def open(self, place: int, rate: float, known: np.ndarray | None = None) -> Scene:
         """Give one of the `count` places to a new clip."""

@@ -69,8 +69,8 @@ def hand_regions(hands: np.ndarray) -> np.ndarray:
 class Tracker:
     """Keeps each slot's last `bodies`, `hands` and `faces`, in pixels. `frames` number the shown frames."""
 
-    def __init__(self, backend: Backend, slots: int, sparse: bool = False) -> None:
-        self.backend, self.sparse = backend, sparse
+    def __init__(self, backend: Backend, slots: int, sparse: bool = False, lite: bool = False) -> None:
+        self.backend, self.sparse, self._hand = backend, sparse, "hand_lite" if lite else "hand"
         self.times, self.body_regions = np.full(slots, np.nan), np.full((slots, 5), np.nan)
         self.bodies = np.full((slots, len(_BODY), 4), np.nan)  # with the visibility last
         self.hands = np.full((slots, *_HANDS.shape, 3), np.nan)
@@ -126,7 +126,7 @@ class Tracker:
 
     def hands_in(self, frames: np.ndarray, crops: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """`[n, 21, 3]`, and the chance that each is a right hand."""
-        hands, right = self._points("hand", frames, crops, (_HANDS.shape[1], 3), 0.5)
+        hands, right = self._points(self._hand, frames, crops, (_HANDS.shape[1], 3), 0.5)
         return hands / [1, 1, _HAND_DEPTH], right
 
     def find_bodies(
