@@ -1,22 +1,28 @@
-# Convolutions and self-attention on hand, body and lip features.
+# An ensemble of three small networks of convolutions and self-attention, on hand, body and lip features.
 model:
   class_path: slrzoo.models.ConvTransformer
   init_args:
-    blocks: ctctct
+    members: 3
+    blocks: cct
+    width: 96
     kernel: 5
-    muon: true
-    frames: null
+    frames: 16
+    crops: 3
+    features: [position, distance, bones, motion, path, nearness, hand_shape]
+    trim_margin: 12
     fill_gaps: 3
     lead_right: true
     mirror: 0.05
     mirror_average: false
+    time_warp: 1.3
+    muon: true
+    lr: 0.005
     frame_loss: true
     label_smoothing: 0.35
-    drop_path: 0.1
+    drop_path: 0.0
     head_dropout: 0.2
-    weight_decay: 0.2
 data:
   batch_size: 48
-  min_batches: 200
+  min_batches: 80
 trainer:
-  max_epochs: 12
+  max_epochs: 10

@@ -70,7 +70,7 @@ class LandmarkModel(SignModel):
             frame_loss: Train each frame to name the sign too, so that no one moment is relied on.
             loose_spans: For cuts of sentences, the share of a batch that is other spans of those sentences.
             trim_margin: Trimming keeps up to so many frames at each end in which a hand is raised and still.
-            crops: Outside training, average each clip with so many crops of it in time.
+            crops: Outside training, average each clip with so many crops in time, unless features are raw.
         """
         super().__init__(**kwargs)
         if frames is None:
@@ -109,11 +109,14 @@ class LandmarkModel(SignModel):
             self.inputs += ("visibility",)
 
     def encode(self, landmarks: Tensor, lengths: Tensor, visibility: Tensor | None = None) -> Tensor:
-        """`[batch, frames, width]` from raw `[batch, frames, points, 3]`. A net that pools gives one."""
+        """`[batch, frames, width]` from raw `[batch, frames, points, 3]`. A net that pools gives one frame.
+
+        Outside training, the frames of each of the `crops` follow.
+        """
         both = self.mirror_average and not self.training
         frames = _by_frame(self.net(self.pipeline(landmarks, lengths, visibility, add_mirrored=both)))
         if self.pipeline.crops and not self.training:
-            frames = frames.reshape(-1, 1 + self.pipeline.crops, *frames.shape[1:]).mean(1)
+            frames = frames.reshape(-1, (1 + self.pipeline.crops) * frames.shape[1], frames.shape[2])
         return frames.reshape(2, -1, *frames.shape[1:]).mean(0) if both else frames
 
     def embed(self, landmarks: Tensor, lengths: Tensor, visibility: Tensor | None = None) -> Tensor:
@@ -140,8 +143,12 @@ class LandmarkModel(SignModel):
         encoded: list[Tensor] = []
         with self.net.register_forward_hook(lambda _, __, frames: encoded.append(_by_frame(frames))):
             loss, scores = super().training_loss(batch)
-        logits = self.classifier(self.embedding_dropout(encoded[0])).mT
-        return loss + self.loss(logits, batch["target"][:, None].expand(-1, logits.shape[2])), scores
+        logits = self.classifier(self.embedding_dropout(encoded[0]))
+        return loss + self.loss_of_each(logits, batch["target"]), scores
+
+    def loss_of_each(self, logits: Tensor, target: Tensor) -> Tensor:
+        """The mean loss of several answers for each clip, `[batch, answers, classes]`."""
+        return self.loss(logits.mT, target[:, None].expand(-1, logits.shape[1]))
 
     def training_loss(self, batch: Batch) -> tuple[Tensor, Tensor]:
         if not self.condenser:

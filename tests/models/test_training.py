@@ -73,12 +73,38 @@ def test_the_frame_loss_is_added_to_that_of_the_clip():
     torch.testing.assert_close(model.training_loss(batch)[0], clip + sum(each) / 4)
 
 
+def test_each_member_of_an_ensemble_has_the_loss_that_it_would_have_alone():
+    still = dict.fromkeys(["mirror", "affine", "time_warp", "drop_frames", "drop_path", "head_dropout"], 0.0)
+    ensemble, alone = (
+        ConvTransformer(labels="ab", layout="hands", width=8, frame_loss=True, members=count, **still)
+        for count in (2, 1)
+    )
+    batch, losses = random_batch(), []
+    for member, weight in zip(ensemble.net, ensemble.classifier.weight.chunk(2, 1), strict=True):
+        alone.net, alone.classifier.weight.data = member, weight.detach()
+        losses.append(alone.training_loss(batch)[0])
+    torch.testing.assert_close(ensemble.training_loss(batch)[0], sum(losses) / 2)
+
+
+@pytest.mark.parametrize("mirror_average", [False, True])
+def test_crops_average_the_clip_with_its_cropped_self(mirror_average):
+    settings = {"frames": 5, "trim": False, "mirror_average": mirror_average, "width": 8}
+    cropping, plain = (
+        ConvTransformer(labels="ab", layout="hands", crops=n, **settings).eval() for n in (2, 0)
+    )
+    plain.load_state_dict(cropping.state_dict())
+    clips = torch.rand(3, 21, 42, 3)
+    # Of frames 0 to 20, the two crops run from 1 to 17 and from 3 to 19.
+    parts = [clips, clips[:, 1:18], clips[:, 3:20]]
+    each = [plain.embed(part, torch.full((3,), part.shape[1])) for part in parts]
+    torch.testing.assert_close(cropping.embed(clips, torch.full((3,), 21)), sum(each) / 3, atol=1e-4, rtol=0)
+
+
 @pytest.mark.parametrize(
-    ("layout", "options", "frames"),
-    [("holistic", [], 16), ("kinect_v2", [], 24), ("kinect_v2", ["--model.frames=10"], 10)],
+    ("layout", "given", "frames"), [("holistic", None, 16), ("kinect_v2", None, 24), ("kinect_v2", 10, 10)]
 )
-def test_the_default_model_reads_more_frames_of_a_skeleton_with_no_fingers(layout, options, frames):
-    model = ConvTransformer(labels="ab", layout=layout, **parse_config(options)["model"]["init_args"])
+def test_null_reads_more_frames_of_a_skeleton_with_no_fingers(layout, given, frames):
+    model = ConvTransformer(labels="ab", layout=layout, frames=given)
     assert model.pipeline(torch.rand(1, 40, len(model.layout), 3), torch.tensor([40])).shape[1] == frames
     assert model.hparams["frames"] == frames
 

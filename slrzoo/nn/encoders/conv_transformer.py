@@ -56,6 +56,13 @@ class AttentionBlock(nn.Module):
         return sequence + self.drop(self.dense(sequence))
 
 
+class SideBySide(nn.ModuleList):
+    """Networks that read the same input. Their outputs are concatenated."""
+
+    def forward(self, features: Tensor) -> Tensor:
+        return torch.cat([member(features) for member in self], -1)
+
+
 class ConvTransformerNet(nn.Sequential):
     """On `[batch, frames, width]`. In `blocks`, `c` is a convolution and `t` a transformer."""
 

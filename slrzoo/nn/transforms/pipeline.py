@@ -46,16 +46,14 @@ class LandmarkPipeline(nn.Module):
         self.raw = "raw" in features
         if len(features) > 1 and (self.raw or "joints" in features):
             raise UserError("The features `raw` and `joints` cannot be combined with others.")
-        if crops and self.raw:
-            raise UserError("`model.crops` cannot be combined with the feature `raw`.")
-        self.frames, self.crops = frames, crops
+        self.frames, self.crops = frames, 0 if self.raw else crops
         used = set(layout.part(*parts) if parts else layout.points)
         hands = sum(layout.hands, ())
         if not self.raw:
             used &= {*(layout.key_points or layout.points), *hands}
         self.trim = SelectAndTrim(layout, used, trim, trim_margin)
         self.reads = reads = self.trim.reads
-        self.times = SampleTimes(frames, time_warp, crops)
+        self.times = SampleTimes(frames, time_warp, self.crops)
         self.mirror = Mirror(reads)
         self.lead = LeadRight(reads) if lead_right and not self.raw else nn.Identity()
         self.prepare = nn.Sequential(
