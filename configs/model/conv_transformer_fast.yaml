@@ -22,6 +22,6 @@ model:
     head_dropout: 0.2
 data:
   batch_size: 48
-  min_batches: 140
+  min_batches: 125
 trainer:
-  max_epochs: 5
+  max_epochs: 4
