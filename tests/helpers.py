@@ -21,7 +21,7 @@ SHORT = ["--config", "gru_small", *TINY]
 LANDMARK_PRESETS = [
     name
     for name, path in presets("model").items()
-    if not read_yaml(path)["model"]["class_path"].endswith(("I3D", "Fusion", "AttentionLSTM"))
+    if not read_yaml(path)["model"]["class_path"].endswith(("I3D", "Fusion", "AttentionLSTM", "VideoLSTM"))
 ]
 
 

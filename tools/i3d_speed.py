@@ -39,7 +39,7 @@ def main() -> None:
             if args.random_weights
             else args.weights
         )
-        recipe = new_recipe("i3d_rgb", {"weights": weights})
+        recipe = new_recipe("i3d_rgb", {"weights": weights, "i3d_features": "last"})
     device = "cuda" if torch.cuda.is_available() else "cpu"
     videos = list(np.random.default_rng(0).integers(0, 256, (args.clips, 8, 224, 224, 3), np.uint8))
     net = i3d_net(recipe["weights"], 3).eval().to(device)

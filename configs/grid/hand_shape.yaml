@@ -1,4 +1,4 @@
-# The keypoint paper's four ablations, and one without attention.
+# The keypoint paper's four ablations, one without attention, and one with its displacements.
 models: [attention_lstm]
 variants:
   all: {}
@@ -7,3 +7,4 @@ variants:
   distance map: {model.groups: [fingertips, centroid, shape]}
   no shape: {model.groups: [orb, akaze, sift, brisk, fingertips, centroid]}
   no attention: {model.attention: 0}
+  no places: {model.origin: track}

@@ -4,6 +4,7 @@ model:
   init_args:
     segmentation: skin
     occlusion: 0.4
+    origin: track
     jitter: 0.0
     stem: 0
     residual: false

@@ -11,6 +11,7 @@ from slrzoo.data.batches import ClipBatches
 from slrzoo.datasets import SignDataset
 from slrzoo.datasets.lineage import Lineage
 from slrzoo.evaluation.scoring import own_clips
+from slrzoo.extract.streams import CROPS
 from slrzoo.models import SignModel
 from slrzoo.models.checkpoint import class_path
 from slrzoo.models.traits import traits_of
@@ -23,7 +24,7 @@ def embed_clips(model: SignModel, dataset: SignDataset, clips: pd.DataFrame) -> 
     """Each block as `[clips, width]`, with NaN for what a clip never shows."""
     order = np.argsort(dataset.lengths(clips), kind="stable")  # batches of like lengths hold little padding
     blocks: dict[str, np.ndarray] = {}
-    size = _BATCH // 8 if {"rgb", "flow"} & set(model.inputs) else _BATCH
+    size = _BATCH // 8 if CROPS.keys() & set(model.inputs) else _BATCH
     batches = ClipBatches(dataset, clips.iloc[order], model.reads, model.labels)
     for number, batch in enumerate(batches.in_order(size, model.eval().device, "Embedding")):
         for name, values in model.embed_blocks(batch).items():

@@ -11,7 +11,7 @@ from slrzoo.classical.layers import Spec, build_head
 from slrzoo.data.batches import Batch
 from slrzoo.errors import UserError, require_range, some, unknown
 from slrzoo.evaluation.metrics import SMALLEST_PROBABILITY
-from slrzoo.extract.streams import FROZEN, new_recipe
+from slrzoo.extract.streams import DEFAULT_BACKBONE, FROZEN, new_recipe
 from slrzoo.layouts import Layout
 from slrzoo.models.base import SignModel
 from slrzoo.models.checkpoint import trusted_class
@@ -44,10 +44,15 @@ class FixedEncoder(SignModel):
         video_frames: int = 8,
         video_size: int = 224,
         flow: Literal["dis", "raft"] = "dis",
+        i3d_features: Literal["changes", "last"] | None = None,
+        backbone: str = DEFAULT_BACKBONE,
+        backbone_weights: str | None = None,
+        hand_size: int = 96,
     ) -> None:
         """
         Args:
-            blocks: Any of distances, angles, bones, bends, positions, hands, i3d_rgb and i3d_flow.
+            blocks: Any of distances, angles, bones, bends, positions, hands; and of video,
+                i3d_rgb, i3d_flow, timm_rgb and timm_hands.
             joints: Names of points or parts, `key` for the layout's key points, or `all`.
             pooling: The statistics of each column over time.
             segments: Also take the mean of each of so many equal stretches of time.
@@ -55,11 +60,16 @@ class FixedEncoder(SignModel):
             trim: Cut the frames at each end where no hand shows or the hands rest.
             normalise: Centre and scale by the shoulders, and mirror a left-handed clip.
             wrap_angles: Give each angle in radians, not as its sine and cosine.
-            video_pooling: The statistics of I3D's features; by default those of `pooling`.
+            video_pooling: The statistics of the video blocks; by default those of `pooling`.
             weights: I3D's weights: imagenet, timm/NAME, or a file.
-            video_frames: Frames that I3D reads from each clip.
+            video_frames: Frames that are read from each clip.
             video_size: The side of the crop around the signer, in pixels.
             flow: What finds optical flow.
+            i3d_features: Of a frozen I3D on colour: the changes of its second stage, or its last stage.
+                By default changes with inflated weights, and last with 3D weights.
+            backbone: The name of the timm model that encodes frames or hand crops.
+            backbone_weights: A file of its weights; by default timm's are fetched.
+            hand_size: The side of the crop around each hand, in pixels.
         """
         super().__init__(labels, layout, recipes)
         for name in OPTIMISER_SETTINGS:

@@ -1,4 +1,4 @@
-"""The `rgb` and `flow` streams: uint8 `[frames, size, size, channels]`, cropped to the signer."""
+"""The streams of pixels: uint8 `[frames, size, size, channels]`, cropped to the signer or to each hand."""
 
 from collections.abc import Iterator
 from functools import cache
@@ -13,6 +13,7 @@ from slrzoo.io.video import frames_at
 
 # The side of the crop, which is centred between the shoulders, in shoulder widths.
 SIDE = 2.6
+HAND_SIDE = 0.8  # the same for a hand
 # Flow is the movement in this many seconds. Levels 0 and 255 are this share of the crop, each way.
 FLOW_SECONDS, FLOW_RANGE = 1 / 15, 0.05
 
@@ -35,15 +36,39 @@ def signing_frames(clip: Clip, count: int) -> np.ndarray:
     return (first + (np.arange(count) + 0.5) * (last - first + 1) / count).astype(int)
 
 
-def _crops(source: Source, clip: Clip, times: np.ndarray, size: int) -> Iterator[np.ndarray]:
-    assert clip.frame_size
-    centre, side = signer_box(clip)
+def hand_boxes(clip: Clip) -> tuple[np.ndarray, float]:
+    """The centres `[frames, hands, 2]`, which are NaN for a hand that is out of view, and one side."""
+    layout = clip.own_layout()
+    hands = np.stack([clip.landmarks[:, layout.indices(names), :2] for names in layout.hands], 1)
+    centres = (hands.min(2) + hands.max(2)) / 2
+    if clip.visibility is not None:  # where a hand's landmarks are lost, the body's still say where it is
+        knuckles = layout.indices(["left_index", "right_index"])
+        lost = np.isnan(centres) & (clip.visibility[:, knuckles, None] > 0.5)
+        centres = np.where(lost, clip.landmarks[:, knuckles, :2], centres)
+    if shoulders := clip.shoulders():
+        return centres, HAND_SIDE * shoulders[1]
+    return centres, 1.3 * float(np.nan_to_num(np.ptp(hands, axis=2)).max(initial=0.05))
+
+
+def _square(pixels: np.ndarray, centre: np.ndarray, side: float, size: int) -> np.ndarray:
+    if np.isnan(centre).any():
+        return np.zeros((size, size, 3), np.uint8)
+    scale, shift = size / (side * len(pixels)), size * (0.5 - centre / side)
+    matrix = np.column_stack([scale * np.eye(2), shift + (scale - 1) / 2])
+    return cv2.warpAffine(pixels, matrix, (size, size), borderMode=cv2.BORDER_REPLICATE)
+
+
+def _crops(
+    source: Source, clip: Clip, chosen: np.ndarray, size: int, hands: bool = False
+) -> Iterator[np.ndarray]:
+    """For each chosen frame, the signer's crop, or the left hand's channels and then the right's."""
+    assert clip.frame_size and clip.times is not None
+    centres, side = (hand_boxes if hands else signer_box)(clip)
+    centres = centres[chosen] if hands else np.broadcast_to(centres, (len(chosen), 1, 2))
     # The decoder shrinks without aliasing, which the warp would not.
     longest = max(clip.frame_size) / clip.frame_size[1] * size / side
-    for frame in frames_at(source, times, int(np.ceil(longest))):
-        scale, shift = size / (side * len(frame.pixels)), size * (0.5 - centre / side)
-        matrix = np.column_stack([scale * np.eye(2), shift + (scale - 1) / 2])
-        yield cv2.warpAffine(frame.pixels, matrix, (size, size), borderMode=cv2.BORDER_REPLICATE)
+    for frame, own in zip(frames_at(source, clip.times[chosen], int(np.ceil(longest))), centres, strict=True):
+        yield np.dstack([_square(frame.pixels, centre, side, size) for centre in own])
 
 
 def dis_flow(before: np.ndarray, after: np.ndarray) -> np.ndarray:
@@ -73,13 +98,13 @@ def _flow(before: np.ndarray, after: np.ndarray, recipe: CropRecipe) -> np.ndarr
 def derive(source: Source, clip: Clip, recipe: CropRecipe) -> np.ndarray:
     assert clip.times is not None
     chosen, size = signing_frames(clip, recipe["frames"]), recipe["size"]
-    if recipe["channels"] == 3:
-        return np.stack(list(_crops(source, clip, clip.times[chosen], size)))
+    if "method" not in recipe:
+        return np.stack(list(_crops(source, clip, chosen, size, hands=recipe["channels"] == 6)))
     gap, last = max(round(FLOW_SECONDS / clip.frame_seconds), 1), len(clip.times) - 1
     later = np.minimum(chosen + gap, last)
     earlier = np.maximum(later - gap, 0)
     needed = np.union1d(earlier, later)
-    crops = dict(zip(needed, _crops(source, clip, clip.times[needed], size), strict=True))
+    crops = dict(zip(needed, _crops(source, clip, needed, size), strict=True))
     pixels = np.stack([_flow(crops[a], crops[b], recipe) for a, b in zip(earlier, later, strict=True)])
     gain = FLOW_SECONDS / (gap * clip.frame_seconds) * 127 / (FLOW_RANGE * size)
     return (128 + pixels * np.float32(gain)).round().clip(0, 255).astype(np.uint8)

@@ -1,4 +1,4 @@
-"""The `i3d_rgb` and `i3d_flow` streams: a frozen I3D's features, `[frames / 2, 2048]`."""
+"""The streams of a frozen encoder, I3D or a timm backbone: float32 `[steps, width]`."""
 
 import json
 from collections.abc import Iterable, Iterator
@@ -7,22 +7,26 @@ from itertools import islice
 
 import numpy as np
 import torch
+from torch import nn
 
 from slrzoo.devices import default_device
 from slrzoo.extract.recipes import FrozenRecipe
-from slrzoo.extract.weights import i3d_net
+from slrzoo.extract.weights import encoder_net
 from slrzoo.nn.encoders.frozen_i3d import FrozenI3D
+from slrzoo.nn.encoders.i3d import I3DNet
 
 # A CPU is fastest on one clip, whose activations stay in its cache.
 _BATCH = {"cpu": 1, "cuda": 16}
 
 
-def frozen_net(recipe: FrozenRecipe) -> FrozenI3D:
-    return FrozenI3D(i3d_net(recipe["weights"], recipe["video"]["channels"]), recipe["video"]["frames"])
+def frozen_net(recipe: FrozenRecipe) -> nn.Module:
+    if isinstance(net := encoder_net(recipe), I3DNet):
+        return FrozenI3D(net, recipe["video"]["frames"], recipe.get("changes", False))
+    return net.requires_grad_(False).eval()
 
 
 @lru_cache(maxsize=2)
-def _ready(recipe: str, device: str) -> FrozenI3D:
+def _ready(recipe: str, device: str) -> nn.Module:
     precision = torch.float16 if device == "cuda" else torch.float32
     return frozen_net(json.loads(recipe)).to(device, precision, memory_format=torch.channels_last)  # type: ignore[call-overload]
 

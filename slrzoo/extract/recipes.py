@@ -29,7 +29,7 @@ class LandmarkRecipe(TypedDict, total=False):
 
 
 class CropRecipe(TypedDict):
-    """Of `rgb` and `flow`."""
+    """Of `rgb`, `flow` and `hand_crops`."""
 
     version: int
     frames: int
@@ -45,18 +45,27 @@ class I3DWeights(TypedDict):
     inflated: bool
 
 
+class BackboneWeights(TypedDict):
+    sha256: str
+    backbone: str  # timm's name, with its tag
+    published: bool  # by timm, so that another machine can fetch them
+
+
 class FrozenRecipe(TypedDict):
-    """Of `i3d_rgb` and `i3d_flow`."""
+    """Of the features that I3D or a timm backbone gives for `video`."""
 
     version: int
     video: CropRecipe
-    weights: I3DWeights
+    weights: I3DWeights | BackboneWeights
+    width: NotRequired[int]  # of the features, unless they are those of I3D's last stage
+    changes: NotRequired[bool]  # how I3D's second stage changes over the clip, as one step
 
 
 class HandShapeRecipe(TypedDict):
     version: int
     segmentation: str
     occlusion: float
+    origin: NotRequired[str]  # of displacements, unless it is where each track began
 
 
 StreamRecipe = CropRecipe | FrozenRecipe | HandShapeRecipe
@@ -68,6 +77,9 @@ class Recipes(TypedDict, total=False):
     landmarks: LandmarkRecipe
     rgb: CropRecipe
     flow: CropRecipe
+    hand_crops: CropRecipe
+    timm_rgb: FrozenRecipe
+    timm_hands: FrozenRecipe
     i3d_rgb: FrozenRecipe
     i3d_flow: FrozenRecipe
     hand_shape: HandShapeRecipe

@@ -30,10 +30,13 @@ from slrzoo.workers import Executor, WorkerDied
 
 log = logging.getLogger(__name__)
 # A stream's version rises whenever its values change, which retires its cache entries.
-VERSIONS = {"rgb": 1, "flow": 1, "i3d_rgb": 1, "i3d_flow": 1, "hand_shape": 1}
+VERSIONS = {"rgb": 1, "flow": 1, "hand_crops": 1, "hand_shape": 1}
+VERSIONS |= {"i3d_rgb": 1, "i3d_flow": 1, "timm_rgb": 1, "timm_hands": 1}
+# The streams of pixels, with their channels.
+CROPS = {"rgb": 3, "flow": 2, "hand_crops": 6}
 # The streams of a frozen encoder, each with the stream that it encodes.
-FROZEN = {"i3d_rgb": "rgb", "i3d_flow": "flow"}
-_EXTRACTORS = {"rgb": "crops", "flow": "crops", "hand_shape": "hand_shape"}
+FROZEN = {"i3d_rgb": "rgb", "i3d_flow": "flow", "timm_rgb": "rgb", "timm_hands": "hand_crops"}
+DEFAULT_BACKBONE = "mobilenetv3_small_100.lamb_in1k"
 
 
 def _extractor(name: str) -> Any:
@@ -46,12 +49,11 @@ def streams_among(inputs: Iterable[str]) -> list[str]:
 
 
 def _crop_recipe(name: str, settings: Mapping[str, Any]) -> CropRecipe:
-    frames, size = settings.get("video_frames", 8), settings.get("video_size", 224)
+    setting, usual = ("hand_size", 96) if name == "hand_crops" else ("video_size", 224)
+    frames, size = settings.get("video_frames", 8), settings.get(setting, usual)
     require_range("`model.video_frames`", frames, 2, 128)
-    require_range("`model.video_size`", size, 32, 512)
-    if frames % 2:
-        raise UserError(f"I3D halves the frames, so `model.video_frames` must be even, not {frames}.")
-    recipe = CropRecipe(version=VERSIONS[name], frames=frames, size=size, channels=3 if name == "rgb" else 2)
+    require_range(f"`model.{setting}`", size, 32, 512)
+    recipe = CropRecipe(version=VERSIONS[name], frames=frames, size=size, channels=CROPS[name])
     if name == "flow":
         recipe["method"] = settings.get("flow", "dis")
     if recipe.get("method") == "raft":
@@ -61,18 +63,37 @@ def _crop_recipe(name: str, settings: Mapping[str, Any]) -> CropRecipe:
     return recipe
 
 
+def _frozen_recipe(name: str, settings: Mapping[str, Any]) -> FrozenRecipe:
+    video, library = _crop_recipe(FROZEN[name], settings), _extractor("weights")
+    if name.startswith("timm"):
+        backbone = settings.get("backbone", DEFAULT_BACKBONE)
+        weights, width = library.choose_backbone(backbone, settings.get("backbone_weights"), video)
+        return FrozenRecipe(version=VERSIONS[name], video=video, weights=weights, width=width)
+    if (frames := video["frames"]) % 2:
+        raise UserError(f"I3D halves the frames, so `model.video_frames` must be even, not {frames}.")
+    weights = library.choose(settings.get("weights", "imagenet"))
+    recipe = FrozenRecipe(version=VERSIONS[name], video=video, weights=weights)
+    # The last stage of an image network describes the person and the room more than the sign.
+    features = settings.get("i3d_features") or ("changes" if weights["inflated"] else "last")
+    if name == "i3d_rgb" and features == "changes":
+        require_range("`model.video_frames`, unless `model.i3d_features` is last,", frames, 4)
+        recipe["changes"], recipe["width"] = True, 4096
+    return recipe
+
+
 def new_recipe(name: str, settings: Mapping[str, Any]) -> StreamRecipe:
     """The recipe that a model's settings ask for. Where they are silent, the defaults hold."""
     if name not in VERSIONS:
         raise unknown("stream", name, ["landmarks", *VERSIONS])
     if name in FROZEN:
-        video = _crop_recipe(FROZEN[name], settings)
-        weights = _extractor("weights").choose(settings.get("weights", "imagenet"))
-        return FrozenRecipe(version=VERSIONS[name], video=video, weights=weights)
+        return _frozen_recipe(name, settings)
     if name == "hand_shape":
         require_range("`model.occlusion`", occlusion := settings.get("occlusion", 0.5), 0, 1)
         segmentation = settings.get("segmentation", "landmarks")
-        return HandShapeRecipe(version=VERSIONS[name], segmentation=segmentation, occlusion=occlusion)
+        recipe = HandShapeRecipe(version=VERSIONS[name], segmentation=segmentation, occlusion=occlusion)
+        if (origin := settings.get("origin", "shoulders")) != "track":
+            recipe["origin"] = origin
+        return recipe
     return _crop_recipe(name, settings)
 
 
@@ -127,7 +148,7 @@ def _derive(job: _Job) -> np.ndarray | ClipError | None:
     import cv2
 
     cv2.setNumThreads(1)  # the workers fill the cores
-    derive = _extractor(_EXTRACTORS[job.name]).derive
+    derive = _extractor("crops" if job.name in CROPS else job.name).derive
     try:
         with blaming(job.source.path):
             values: np.ndarray = derive(job.source, read_landmarks(Source(job.landmarks)), job.recipe)

@@ -12,7 +12,7 @@ from slrzoo.models.landmark import LandmarkModel
 from slrzoo.models.recognizer import TorchRecognizer
 from slrzoo.models.recurrent import Recurrent
 from slrzoo.models.stgcn import STGCN
-from slrzoo.models.video import I3D
+from slrzoo.models.video import I3D, VideoLSTM
 
 __all__ = [
     "I3D",
@@ -25,6 +25,7 @@ __all__ = [
     "Recurrent",
     "SignModel",
     "TorchRecognizer",
+    "VideoLSTM",
 ]
 
 

@@ -39,6 +39,7 @@ class AttentionLSTM(SignModel):
         l2: float = 0.0,
         top_columns: int = 0,
         select_after: int = 5,
+        origin: Literal["shoulders", "track"] = "shoulders",
         **kwargs: Any,
     ) -> None:
         """
@@ -57,6 +58,7 @@ class AttentionLSTM(SignModel):
             l2: Adds this times the squared input weights of the LSTMs to the loss.
             top_columns: Keep only so many of the most important columns; 0 keeps all.
             select_after: The epochs that train on all columns first. They are not validated.
+            origin: Measure a point's displacement from between the shoulders, or from where its track began.
         """
         super().__init__(**kwargs)
         require_range("Each of `model.units`", min(units, default=0), 1)
@@ -73,7 +75,8 @@ class AttentionLSTM(SignModel):
             self.pipeline = LandmarkPipeline(self.layout, frames=_LANDMARK_FRAMES, trim=False, affine=1.0)
             self.points, width = self.pipeline.reads, width + self.pipeline.features.width
             self.inputs += ("landmarks", "lengths")
-        self.net = AttentionLstmNet(width, stem, attention, residual, units, dropout, pooling)
+        placed = "origin" in self.recipes["hand_shape"]
+        self.net = AttentionLstmNet(width, stem, attention, residual, units, dropout, pooling, placed)
         self.classifier = nn.Linear(self.net.width, len(self.labels))
 
     def _read(self, inputs: Batch) -> tuple[Tensor, Tensor | None, Tensor]:

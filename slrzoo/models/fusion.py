@@ -16,14 +16,13 @@ from slrzoo.models.video import VideoModel
 from slrzoo.nn.encoders.attention_lstm import AttentionLstmNet
 from slrzoo.nn.encoders.conv_transformer import ConvTransformerNet
 from slrzoo.nn.encoders.fusion import FusionNet
-from slrzoo.nn.encoders.i3d import WIDTH
 from slrzoo.nn.encoders.stem import FrameStem
 from slrzoo.nn.transforms.columns import HandColumns
 from slrzoo.nn.transforms.geometry import DEFAULT_BLOCKS, ClipGeometry
 from slrzoo.nn.transforms.pooling import Pooling
 from slrzoo.nn.transforms.timing import within
 
-Stream = Literal["landmarks", "geometry", "i3d_rgb", "i3d_flow", "hand_shape"]
+Stream = Literal["landmarks", "geometry", "i3d_rgb", "i3d_flow", "timm_rgb", "timm_hands", "hand_shape"]
 _BRANCH = 96
 
 
@@ -37,15 +36,17 @@ class Fusion(LandmarkModel, VideoModel):
         width: int = 128,
         stream_dropout: float = 0.4,
         dropout: float = 0.4,
+        origin: Literal["shoulders", "track"] = "shoulders",
         **kwargs: Any,
     ) -> None:
         """
         Args:
             streams: What to fuse. `landmarks` has a small trained encoder, and `geometry` is fixed.
-            frozen: Read I3D's features from the cache. Otherwise gradients train I3D too.
+            frozen: Read the features of I3D and the backbone from the cache. Otherwise they are fine-tuned.
             width: Each stream is projected to this many values.
             stream_dropout: The chance that a training clip loses a stream.
             dropout: Dropout of each stream's vector.
+            origin: Where `hand_shape` measures displacements from, as in the attention LSTM.
         """
         super().__init__(**kwargs)
         require_range("The number of `model.streams`", len(streams), 1)
@@ -55,20 +56,20 @@ class Fusion(LandmarkModel, VideoModel):
         if self.hparams["frame_loss"]:
             raise UserError("`model.frame_loss` needs a model that reads landmarks alone.")
         features, skeleton = self.pipeline.features, self.inputs
-        self.videos, self.over_time = (
-            nn.ModuleDict(),
-            Pooling(["mean"], 2 * (self.hparams["video_frames"] >= 4)),
-        )
+        self.videos, self.over_time = nn.ModuleDict(), nn.ModuleDict()
         self.sources: dict[str, tuple[str, ...]] = {}
         widths: dict[str, int] = {}
         for stream in streams:
             if stream in FROZEN:
-                name, self.videos[stream] = self.video_encoder(stream, frozen, self.hparams["mirror"])
-                self.sources[stream], widths[stream] = (name,), WIDTH * self.over_time.factor
+                name, self.videos[stream], size = self.video_encoder(stream, frozen, self.hparams["mirror"])
+                halves = self.hparams["video_frames"] >= 4 and not self.recipes[stream].get("changes")
+                self.over_time[stream] = pooling = Pooling(["mean"], 2 * halves)
+                self.sources[stream], widths[stream] = (name,), size * pooling.factor
             elif stream == "hand_shape":
-                self.recipes.setdefault(stream, new_recipe(stream, {}))
+                self.recipes.setdefault(stream, new_recipe(stream, {"origin": origin}))
                 self.columns = HandColumns(GROUPS, 0.2)
-                self.hands = AttentionLstmNet(len(COLUMNS), _BRANCH, 32, True, [_BRANCH], 0.0, "mean")
+                placed = "origin" in self.recipes[stream]
+                self.hands = AttentionLstmNet(len(COLUMNS), _BRANCH, 32, True, [_BRANCH], 0.0, "mean", placed)
                 self.sources[stream], widths[stream] = (stream, f"{stream}_lengths"), _BRANCH
             elif stream == "geometry":
                 self.geometry = ClipGeometry(self.layout, DEFAULT_BLOCKS, Pooling(["std"], 4))
@@ -84,7 +85,7 @@ class Fusion(LandmarkModel, VideoModel):
 
     def _vector(self, stream: str, values: Tensor, *more: Tensor) -> Tensor:
         if stream in FROZEN:
-            return self.over_time(self.videos[stream](values))
+            return self.over_time[stream](self.videos[stream](values))
         if stream == "hand_shape":
             valid = within(values, more[0])
             return self.hands(self.columns(values, valid), valid)[0]

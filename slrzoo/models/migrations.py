@@ -12,6 +12,17 @@ _MOVED = dict.fromkeys(["slrzoo.models.Classical", "slrzoo.models.classical.Clas
 log = logging.getLogger(__name__)
 
 
+def _streams_of_version_1(settings: dict[str, Any]) -> dict[str, str]:
+    """A run stores every setting, so one that lacks a newer setting was trained on the older stream."""
+    if {"segmentation", "top_columns", "select_after"} <= set(settings):
+        return {"origin": "track"}
+    if not {"weights", "video_frames", "video_size", "flow"} <= set(settings) or "backbone" in settings:
+        return {}
+    read = [*(settings.get("blocks") or ()), *settings.get("streams", ()), f"i3d_{settings.get('stream')}"]
+    older = {"i3d_rgb": ("i3d_features", "last"), "hand_shape": ("origin", "track")}
+    return dict(older[name] for name in read if name in older)
+
+
 def migrate_model(section: dict[str, Any]) -> dict[str, Any]:
     """A config's model section, whose `class_path` or `init_args` may be absent."""
     section, settings = dict(section), dict(section.get("init_args") or {})
@@ -25,6 +36,7 @@ def migrate_model(section: dict[str, Any]) -> dict[str, Any]:
         for name in ("mixup", "swap_hands"):
             if settings.pop(name, 0):
                 log.warning("`model.%s` was removed, and training goes on without it.", name)
+    settings = _streams_of_version_1(settings) | settings
     return section | {"init_args": settings} if "init_args" in section else section
 
 

@@ -67,6 +67,12 @@ def test_kinematics_by_hand():
     np.testing.assert_allclose(found, expected, atol=1e-9)
 
 
+def test_a_point_that_was_not_matched_still_has_its_place():
+    kinematics = Kinematics(2, unit=10, seconds=0.5, origin=np.array([30.0, 7.0]))
+    slots = Slots(np.array([[10, 12.0], [np.nan] * 2]), np.array([1, np.nan]), np.zeros(2, bool))
+    assert kinematics(slots).tolist() == [[-2, 0.5, *[0] * 6], [0] * 8]
+
+
 def analysed(frames, segmentation="skin", landmarks=None, occlusion=0.0):
     landmarks = np.full((len(frames), 543, 3), np.nan) if landmarks is None else landmarks
     clip = Clip(landmarks, HOLISTIC, np.arange(len(frames)) / 10)

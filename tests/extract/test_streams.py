@@ -31,9 +31,22 @@ def videos(real_data, tmp_path_factory):
     return write_rows(root / "manifest.csv", listed).parent
 
 
+@pytest.fixture(scope="module")
+def backbone_file(tmp_path_factory):
+    import timm
+
+    torch.manual_seed(0)
+    torch.save(
+        timm.create_model("test_resnet").state_dict(), path := tmp_path_factory.mktemp("timm") / "a.pth"
+    )
+    return path
+
+
 @pytest.fixture
-def small(resnet_file):
-    return ["--model.weights", resnet_file, "--model.video_size", 32, "--model.video_frames", 4]
+def small(resnet_file, backbone_file):
+    weights = ["--model.weights", resnet_file, "--model.backbone_weights", backbone_file]
+    sizes = ["--model.video_size", 32, "--model.hand_size", 32, "--model.video_frames", 4]
+    return [*weights, "--model.backbone", "test_resnet", *sizes]
 
 
 def assert_exports(cli, run, clip, inputs):
@@ -49,13 +62,14 @@ def assert_exports(cli, run, clip, inputs):
 def test_every_video_preset_trains_predicts_and_exports(cli, mediapipe, videos, small, tmp_path, preset):
     inputs, table = {
         "i3d": (["rgb"], None),
+        "cnn_lstm_video": (["hand_crops"], None),
         "fusion": (["landmarks", "lengths", "rgb", "flow"], "Weight of each stream"),
     }.get(preset, (["hand_shape", "hand_shape_lengths"], "Attention over time"))
     settings = [
         "--config",
         preset,
         *BRIEF,
-        *small * ("rgb" in inputs),
+        *small * ("hand_shape" not in inputs),
         "--data.root",
         videos,
         "--data.val_fraction",
@@ -77,16 +91,20 @@ def test_every_video_preset_trains_predicts_and_exports(cli, mediapipe, videos, 
         assert "no signer" in cli.error("predict", tmp_path / "run", blank)
 
 
-def test_every_kind_of_stream_fuses(cli, mediapipe, videos, tmp_path):
-    streams = ["--model.streams", "[geometry,hand_shape,landmarks]"]
+def test_every_kind_of_stream_fuses(cli, mediapipe, videos, small, tmp_path):
+    streams = ["--model.streams", "[geometry,hand_shape,landmarks,timm_rgb]", *small]
     cli("fit", "--config", "fusion", *streams, *BRIEF, "--data.root", videos, "--out", tmp_path)
     assert [row["name"] for row in rows(tmp_path / "explanations.csv")] == [
         "geometry",
         "hand_shape",
         "landmarks",
+        "timm_rgb",
     ]
     assert_exports(
-        cli, tmp_path, videos / "03_0071.mp4", ["landmarks", "lengths", "hand_shape", "hand_shape_lengths"]
+        cli,
+        tmp_path,
+        videos / "03_0071.mp4",
+        ["landmarks", "lengths", "hand_shape", "hand_shape_lengths", "rgb"],
     )
 
 
@@ -106,6 +124,17 @@ def test_heads_on_skeleton_and_video_predict_from_a_video(cli, mediapipe, videos
     assert cli("predict", tmp_path / "run", videos / "01_0074.mp4", "--json").json[0]["label"] == "0074"
     assert_exports(cli, tmp_path / "run", videos / "03_0071.mp4", ["landmarks", "lengths", "flow"])
     assert "needs a video" in cli.error("predict", tmp_path / "run", synthetic / "synthetic_1/s1_1.npz")
+
+
+def test_hand_crops_embed_and_their_head_predicts_from_a_video(cli, mediapipe, videos, small, tmp_path):
+    said = cli(
+        "embed", "--config", "timm_hands", *small, "--data.root", videos, "--out", tmp_path / "hands.npz"
+    )
+    assert "timm_hands (192)" in said.out
+    cli("heads", tmp_path / "hands.npz", "--config", "linear_svm", "--out", tmp_path / "run")
+    assert cli("predict", tmp_path / "run", videos / "01_0074.mp4", "--json").json[0]["label"] == "0074"
+    cli("test", tmp_path / "run", "--data.root", videos)
+    assert_exports(cli, tmp_path / "run", videos / "03_0071.mp4", ["hand_crops"])
 
 
 def test_an_extracted_stream_is_a_dataset(cli, mediapipe, videos, tmp_path):
@@ -198,6 +227,20 @@ def test_the_crop_is_on_the_signer_and_flow_has_its_stated_scale(sliding):
     np.testing.assert_allclose(
         np.median(flow, (0, 1, 2)), [128 + 127 * crop_sides / crops.FLOW_RANGE, 128], atol=2
     )
+
+
+def test_each_hands_crop_is_on_its_landmarks_or_else_on_the_bodys(sliding):
+    source, clip = sliding
+    dot, hand = np.array([250, 100, 1]) / 240, HOLISTIC.indices(HOLISTIC.hands[1])
+    clip.landmarks[:4, hand] = dot + np.linspace(-0.05, 0.05, 21)[:, None]
+    clip.landmarks[8:, hand] = dot + np.array([12 / 240, 0, 0])
+    clip.landmarks[:, HOLISTIC.indices(["left_index", "right_index"])] = dot
+    clip.visibility = np.zeros((12, 543))
+    clip.visibility[4:, HOLISTIC.index["right_index"]] = 1
+    pixels = crops.derive(source, clip, new_recipe("hand_crops", {"hand_size": 48, "video_frames": 3}))
+    assert pixels.shape == (3, 48, 48, 6) and not pixels[..., :3].any()
+    red = [np.argwhere(frame[..., 3].astype(int) - frame[..., 4] > 150).mean(0) for frame in pixels]
+    np.testing.assert_allclose(red, [[23.5, 23.5], [23.5, 23.5], [23.5, 11.5]], atol=1)
 
 
 def test_raft_runs_from_a_local_file(sliding, tmp_path, monkeypatch):

@@ -3,9 +3,10 @@ import timm
 import torch
 
 from slrzoo.errors import UserError
+from slrzoo.extract.streams import new_recipe
 from slrzoo.extract.weights import choose, i3d_net
-from slrzoo.models import Fusion
-from slrzoo.nn.encoders.frozen_i3d import FrozenI3D
+from slrzoo.models import I3D, Fusion
+from slrzoo.nn.encoders.frozen_i3d import FrozenI3D, changes_by_quarter
 from slrzoo.nn.encoders.fusion import FusionNet
 from slrzoo.nn.transforms.video import RandomView
 
@@ -61,6 +62,32 @@ def test_the_frozen_form_gives_the_same_features(resnet_file, kinetics, inflated
         video(2, 6, 48, 48, 3),
     )
     torch.testing.assert_close(FrozenI3D(net, 6)(clips), net(clips), atol=1e-4, rtol=1e-3)
+
+
+def test_changes_leave_out_what_is_still_and_keep_place_and_direction():
+    maps = torch.rand(1, 1, 2, 4, 4).repeat(1, 4, 1, 1, 1)
+    maps[0, 3, 1, :2, 2:] += 4  # in the last step, the second channel rises in the top right quarter
+    expected = torch.zeros(2, 2, 2, 2)
+    expected[:, 1, 0, 1] = torch.tensor([0.75**0.5, 2])
+    torch.testing.assert_close(changes_by_quarter(maps)[0, 0], expected.flatten(), atol=1e-3, rtol=0)
+
+
+def test_only_frozen_inflated_weights_on_colour_give_changes(resnet_file, kinetics):
+    def width(weights, **settings):
+        return I3D(labels=["a", "b"], layout="hands", weights=str(weights), **settings).classifier.in_features
+
+    assert width(resnet_file, frozen=True) == 4096
+    assert {
+        width(resnet_file),
+        width(resnet_file, frozen=True, stream="flow"),
+        width(kinetics[1], frozen=True),
+    } == {2048}
+    # A checkpoint or an extracted file of version 1 holds this recipe.
+    assert set(new_recipe("i3d_rgb", {"weights": str(resnet_file), "i3d_features": "last"})) == {
+        "version",
+        "video",
+        "weights",
+    }
 
 
 def test_missing_weights_are_an_error(tmp_path):

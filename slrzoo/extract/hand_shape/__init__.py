@@ -6,6 +6,7 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
+from slrzoo.extract.crops import signer_box
 from slrzoo.extract.hand_shape.detectors import detect
 from slrzoo.extract.hand_shape.fingertips import centroid, fingertips, outlines
 from slrzoo.extract.hand_shape.kinematics import Kinematics
@@ -44,7 +45,8 @@ class HandAnalyser:
         self.tips, self.centre = NearestTracker(FINGERTIPS), NearestTracker(1)
         # Shoulder widths take out how far away the signer stands, which the paper's frame heights keep.
         shoulders = clip.shoulders() if self.segmentation == "landmarks" else None
-        units = height * (shoulders[1] if shoulders else 1), clip.frame_seconds
+        origin = height * signer_box(clip)[0] if recipe.get("origin") == "shoulders" else None
+        units = height * (shoulders[1] if shoulders else 1), clip.frame_seconds, origin
         self.kinematics = {name: Kinematics(SLOTS, *units) for name in DETECTORS}
         self.kinematics |= {
             "fingertips": Kinematics(FINGERTIPS, *units),

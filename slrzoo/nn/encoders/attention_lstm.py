@@ -18,10 +18,12 @@ class SlotStem(nn.Module):
 
     A slot holds another part of the hand in every clip, so a weight for each slot can only memorise.
     One small encoder serves all points, and each detector gives the mean of its tracked ones.
+    Points that are `placed` on the body all count, tracked or not.
     """
 
-    def __init__(self, width: int, out: int) -> None:
+    def __init__(self, width: int, out: int, placed: bool) -> None:
         super().__init__()
+        self.counted_by = MOTIONS.index("dx" if placed else "vx")
         self.point = nn.Sequential(nn.Linear(len(MOTIONS), _SUMMARY, bias=False), nn.ReLU())
         self.project = nn.Linear(len(DETECTORS) * _SUMMARY + width - _KEYPOINT_COLUMNS, out)
         self.finish = nn.Sequential(nn.LayerNorm(out), nn.GELU())
@@ -29,7 +31,7 @@ class SlotStem(nn.Module):
     def forward(self, features: Tensor) -> Tensor:
         rows = features.flatten(0, 1)
         points = rows[:, :_KEYPOINT_COLUMNS].reshape(-1, len(DETECTORS), SLOTS, len(MOTIONS))
-        tracked = (points.detach()[..., 2] != 0).float().sum(2, keepdim=True)
+        tracked = (points.detach()[..., self.counted_by] != 0).float().sum(2, keepdim=True)
         summaries = (self.point(points).sum(2) / (tracked + 1)).flatten(1)
         encoded = self.finish(self.project(torch.cat([summaries, rows[:, _KEYPOINT_COLUMNS:]], 1)))
         return encoded.reshape(-1, features.shape[1], self.project.out_features)
@@ -57,9 +59,10 @@ class AttentionLstmNet(nn.Module):
         units: Sequence[int],
         dropout: float,
         pooling: str,
+        placed: bool,
     ) -> None:
         super().__init__()
-        self.stem = SlotStem(width, stem) if stem else nn.Identity()
+        self.stem = SlotStem(width, stem, placed) if stem else nn.Identity()
         width = stem or width
         self.attention = TemporalAttention(width, attention) if attention else None
         self.layers, self.dropout = nn.ModuleList(), nn.Dropout(dropout)

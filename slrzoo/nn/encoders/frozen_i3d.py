@@ -62,15 +62,33 @@ class _Bottleneck(nn.Module):
         return inner.add_(self.shortcut(images, frames) if self.shortcut else images).relu_()
 
 
+def changes_by_quarter(maps: Tensor) -> Tensor:
+    """`[batch, steps, channels, height, width]` to `[batch, 1, 8 x channels]`, with nothing of what is still.
+
+    For each quarter of the picture: how far each feature rises above its mean over time, and the
+    difference between the clip's halves.
+    """
+    steps, _, height, width = map(int, maps.shape[1:])
+    rises = (maps - maps.mean(1, keepdim=True)).relu().mean(1)
+    trends = maps[:, steps // 2 :].mean(1) - maps[:, : steps // 2].mean(1)
+    half = (height + 1) // 2, (width + 1) // 2
+    rises, trends = (
+        functional.avg_pool2d(values, half, (height // 2, width // 2)).flatten(1)
+        for values in (rises, trends)
+    )
+    return torch.cat([rises.sqrt(), trends], 1)[:, None]
+
+
 class FrozenI3D(nn.Module):
-    """What `net` gives in evaluation mode, for videos of `frames` frames."""
+    """What `net` gives in evaluation mode, for videos of `frames` frames; or its second stage's `changes`."""
 
     mean: Tensor
     deviation: Tensor
 
-    def __init__(self, net: I3DNet, frames: int) -> None:
+    def __init__(self, net: I3DNet, frames: int, changes: bool = False) -> None:
         super().__init__()
         stem, early, _, *late = net.eval().blocks
+        self.changes, late = changes, late[:1] if changes else late
         self.frames, self.stem = frames, _Convolution(stem.conv, stem.norm, net.inflated)
         self.early = nn.ModuleList(_Bottleneck(block, net.inflated) for block in early.res_blocks)
         self.late = nn.ModuleList(
@@ -89,4 +107,6 @@ class FrozenI3D(nn.Module):
         images = torch.maximum(images[0::2], images[1::2])
         for block in self.late:
             images = block(images, self.frames // 2)
+        if self.changes:
+            return changes_by_quarter(_by_clip(images.float(), self.frames // 2))
         return _by_clip(images.mean((2, 3), dtype=torch.float32), self.frames // 2)

@@ -1,4 +1,7 @@
-"""Random changes to `[batch, frames, height, width, channels]` videos. Flow has two channels."""
+"""Random changes to `[batch, frames, height, width, channels]` videos.
+
+Flow has two channels, and hand crops have three for each hand.
+"""
 
 import torch
 from torch import Tensor, nn
@@ -26,4 +29,6 @@ class RandomView(nn.Module):
         moved = moved.reshape(clips, frames, channels, height, width).permute(0, 1, 3, 4, 2)
         if channels == 2:  # the movements turn and stretch with the picture
             return 128 + (moved - 128) / sizes[:, None, None, None]
-        return moved * (0.7 + 0.6 * torch.stack(tints, 1))[:, None, None, None]
+        if channels == 6:  # in a mirror, the left hand is the right
+            moved = torch.where((flip < self.mirror)[:, None, None, None, None], moved.roll(3, 4), moved)
+        return moved * (0.7 + 0.6 * torch.stack(tints * (channels // 3), 1))[:, None, None, None]
