@@ -18,7 +18,7 @@ import cv2
 import numpy as np
 from video_parity import compare
 
-from slrzoo.extract.batched import DEVICE, cpu
+from slrzoo.extract.batched import DEVICE
 from slrzoo.extract.batched.stream import LandmarkStream
 from slrzoo.extract.cache import landmark_entries
 from slrzoo.extract.recipes import LIVE_RATE, complete, engine
@@ -50,6 +50,8 @@ def at_720p(paths: tuple[Path, Path]) -> Path:
 
 
 def for_each_cpu_second(videos: list[Path]) -> None:
+    from slrzoo.extract.batched import cpu
+
     has_bf16 = "BF16" in cpu.openvino.Core().get_property("CPU", "OPTIMIZATION_CAPABILITIES")
     runs = {"mediapipe": ("mediapipe", "cpu", {}), "batched, fp32": ("batched", "cpu-fp32", {})}
     runs |= {"batched, bf16": ("batched", "cpu", {})} if has_bf16 else {}
