@@ -92,8 +92,8 @@ def measure(name: str, models: list[str], data: Path, runs: Path, workers: int |
     if len(result.failures):
         raise SystemExit(result.failures.to_string())
     (board,) = result.boards
-    # A p-value compares the models of one run, and these rows may join those of another.
-    rows = board.table.drop(columns="p_against_best").assign(**machine())
+    # P-values and times compare the models of one run, and these rows may join those of another.
+    rows = board.table.drop(columns=["p_against_best", "train_seconds", "onnx_ms"]).assign(**machine())
     if board.too_few_signers:
         rows["each_signer"] = [
             ", ".join(f"{x:.3f}" for x in board.by_signer[model]) for model in rows["model"]
