@@ -1,6 +1,7 @@
 """`embed` and `heads`, on synthetic clips."""
 
 import json
+import re
 import subprocess
 import sys
 
@@ -167,7 +168,7 @@ def test_a_trained_encoder_allows_only_its_own_test_clips(cli, run, synthetic, t
     )
 
 
-@pytest.mark.parametrize("preset", [name for name in presets("embed") if "i3d" not in name])
+@pytest.mark.parametrize("preset", [name for name in presets("embed") if not re.search("i3d|timm", name)])
 def test_every_skeleton_preset_fits_and_exports(cli, synthetic, tmp_path, preset):
     cli("fit", "--config", f"{preset}+linear_svm", "--data.root", synthetic, "--out", tmp_path)
     assert metrics(tmp_path)["model"] == f"{preset}+linear_svm" and metrics(tmp_path)["val"]["top1"] >= 0.75

@@ -64,9 +64,10 @@ def test_a_kinect_model_matches_on_real_skeletons(cli, real_data, tmp_path):
 
 def test_visibility_is_used_where_files_have_it_and_is_optional(cli, tmp_path):
     root = write_synthetic(tmp_path / "data", signs=2, signers=2, repeats=2)
-    for path in root.glob("*/*.npz"):
+    random = np.random.default_rng(0)
+    for path in sorted(root.glob("*/*.npz")):
         clip = landmarks(path)
-        np.savez(path, landmarks=clip, visibility=np.full(clip.shape[:2], 0.2))
+        np.savez(path, landmarks=clip, visibility=random.uniform(0.2, 0.8, clip.shape[:2]))
     cli("fit", "--config", "cnn_lstm_paper", *TINY, "--data.root", root, "--out", tmp_path / "run")
     cli("export", tmp_path / "run")
     source, exported = slrzoo.load(tmp_path / "run"), slrzoo.load(tmp_path / "run/model.onnx")

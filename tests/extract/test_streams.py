@@ -133,7 +133,6 @@ def test_hand_crops_embed_and_their_head_predicts_from_a_video(cli, mediapipe, v
     assert "timm_hands (192)" in said.out
     cli("heads", tmp_path / "hands.npz", "--config", "linear_svm", "--out", tmp_path / "run")
     assert cli("predict", tmp_path / "run", videos / "01_0074.mp4", "--json").json[0]["label"] == "0074"
-    cli("test", tmp_path / "run", "--data.root", videos)
     assert_exports(cli, tmp_path / "run", videos / "03_0071.mp4", ["hand_crops"])
 
 

@@ -18,6 +18,7 @@ def test_a_stored_config_gives_the_settings_of_its_checkpoint(run, removed):
     migrated, model = migrate_model(section), SignModel.load_from_checkpoint(STORED / run / "best.ckpt")
     assert removed in section["init_args"] and removed not in model.hparams
     newer = {"i3d_features", "backbone", "backbone_weights", "hand_size", "whiten"}
+    newer |= {"trim_margin", "crops", "members"}
     assert set(model.hparams) - set(migrated["init_args"]) - newer <= {
         "labels",
         "layout",
