@@ -1,4 +1,4 @@
-"""Answer from a few frames of a video where they leave no doubt, and from all its frames where they do.
+"""Answer from a few frames of a video where they leave no doubt, and from a closer look where they do.
 
 Tracking costs far more than the model does, and most signs are plain from a third of their frames.
 """
@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 
 # What each look changes in the model's recipe.
 QUICK: LandmarkRecipe = {"rate": 8.0, "lite": True}
-CLOSE: LandmarkRecipe = {"rate": 30.0}
+CLOSE: LandmarkRecipe = {"rate": 15.0}
 # Hands that show for fewer seconds were seen in too few frames to trust any answer.
 _BRIEF = 0.5
 log = logging.getLogger(__name__)

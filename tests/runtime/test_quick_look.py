@@ -48,8 +48,8 @@ def test_doubt_gives_the_answer_of_a_closer_look_and_keeps_the_order(
     model = slrzoo.load("wlasl100")
     doubted, from_file, bad, plain = model.predict_all(clips)
     assert (from_file.label, plain.label) == ("apple", "accident") and isinstance(bad, ClipError)
-    assert tracked_rates() == [8, 8, 30]
-    assert doubted == model.predict(model.reader(look={"rate": 30}).read(Source(unknown)))
+    assert tracked_rates() == [8, 8, 15]
+    assert doubted == model.predict(model.reader(look={"rate": 15}).read(Source(unknown)))
 
 
 def test_a_very_fast_sign_and_an_uncalibrated_model_get_more_than_a_quick_look(
@@ -60,7 +60,7 @@ def test_a_very_fast_sign_and_an_uncalibrated_model_get_more_than_a_quick_look(
     model = slrzoo.load("wlasl100")
     model.threshold = 1e-6
     model.predict(fast)
-    assert tracked_rates() == [8, 30]
+    assert tracked_rates() == [8, 15]
     model.threshold = 0
     model.predict(video)
-    assert tracked_rates() == [0, 8, 30]
+    assert tracked_rates() == [0, 8, 15]

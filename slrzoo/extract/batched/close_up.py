@@ -34,9 +34,10 @@ class CloseUp:
                 self._rightness = np.append(self._rightness, evidence)
 
     def follow(self, frame: int) -> None:
-        crops, rightness = hand_regions(self.hands), self._rightness
-        self.clear()
-        self._add(frame, crops, rightness)
+        if len(self.hands):
+            crops, rightness = hand_regions(self.hands), self._rightness
+            self.clear()
+            self._add(frame, crops, rightness)
 
     def search(self, frame: int) -> None:
         for margin in _MARGINS:

@@ -154,6 +154,8 @@ class Tracker:
 
     def _hands_near(self, slots: np.ndarray, frames: np.ndarray, palms: np.ndarray) -> np.ndarray:
         """`[n, 2, 21, 3]` from a guess at each hand's wrist, pinky and index knuckle."""
+        if np.isnan(palms[..., 0]).all():  # as in most frames of a signer at rest
+            return np.full_like(self.hands[slots], np.nan)
         frames, last = frames.repeat(2), self.hands[slots].reshape(-1, _HANDS.shape[1], 3)
         wrist, pinky, index = palms.reshape(-1, *palms.shape[2:]).transpose(1, 0, 2)
         middle = (2 * index + pinky) / 3
