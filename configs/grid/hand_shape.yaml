@@ -1,4 +1,4 @@
-# The keypoint paper's four ablations, one without attention, and one with its displacements.
+# The keypoint paper's four ablations, and one each without attention, places on the body and mirroring.
 models: [attention_lstm]
 variants:
   all: {}
@@ -8,3 +8,4 @@ variants:
   no shape: {model.groups: [orb, akaze, sift, brisk, fingertips, centroid]}
   no attention: {model.attention: 0}
   no places: {model.origin: track}
+  no mirroring: {model.mirror: 0.0}

@@ -6,6 +6,7 @@ model:
     occlusion: 0.4
     origin: track
     jitter: 0.0
+    mirror: 0.0
     stem: 0
     residual: false
     units: [64, 64]

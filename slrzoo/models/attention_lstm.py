@@ -40,6 +40,7 @@ class AttentionLSTM(SignModel):
         top_columns: int = 0,
         select_after: int = 5,
         origin: Literal["shoulders", "track"] = "shoulders",
+        mirror: float = 0.5,
         **kwargs: Any,
     ) -> None:
         """
@@ -59,17 +60,20 @@ class AttentionLSTM(SignModel):
             top_columns: Keep only so many of the most important columns; 0 keeps all.
             select_after: The epochs that train on all columns first. They are not validated.
             origin: Measure a point's displacement from between the shoulders, or from where its track began.
+            mirror: The chance that a training clip is mirrored, unless `landmarks` are read too.
         """
         super().__init__(**kwargs)
         require_range("Each of `model.units`", min(units, default=0), 1)
         require_range("The number of `model.groups`", len(groups), 1)
         require_range("`model.dropout`", dropout, 0, 1)
+        require_range("`model.mirror`", mirror, 0, 1)
         require_range("`model.select_after`", select_after, 1)
         for name in ("jitter", "stem", "attention", "l2", "top_columns"):
             require_range(f"`model.{name}`", self.hparams[name], 0)
         self.recipes.setdefault("hand_shape", new_recipe("hand_shape", self.hparams))
         self.inputs, width = ("hand_shape", "hand_shape_lengths"), len(COLUMNS)
-        self.columns = HandColumns(groups, jitter)
+        self.columns = HandColumns(groups, jitter, 0.0 if landmarks else mirror)
+        self.mirrors = bool(self.columns.mirror)
         if landmarks:
             # Untrimmed and unmirrored, so that it shows what `hand_shape` shows at each time.
             self.pipeline = LandmarkPipeline(self.layout, frames=_LANDMARK_FRAMES, trim=False, affine=1.0)
@@ -108,6 +112,10 @@ class AttentionLSTM(SignModel):
         if 0 < epochs <= epoch:
             raise UserError(f"`model.select_after` ({epoch}) must be under `trainer.max_epochs` ({epochs}).")
         return epoch
+
+    def on_train_start(self) -> None:
+        if self.mirror_pairs:  # the net must see the side itself
+            self.columns.mirror = 0
 
     def on_train_epoch_start(self) -> None:
         super().on_train_epoch_start()

@@ -12,10 +12,10 @@ _MOVED = dict.fromkeys(["slrzoo.models.Classical", "slrzoo.models.classical.Clas
 log = logging.getLogger(__name__)
 
 
-def _streams_of_version_1(settings: dict[str, Any]) -> dict[str, str]:
+def _streams_of_version_1(settings: dict[str, Any]) -> dict[str, Any]:
     """A run stores every setting, so one that lacks a newer setting was trained on the older stream."""
     if {"segmentation", "top_columns", "select_after"} <= set(settings):
-        return {"origin": "track"}
+        return {"origin": "track", "mirror": 0.0}
     if not {"weights", "video_frames", "video_size", "flow"} <= set(settings) or "backbone" in settings:
         return {}
     read = [*(settings.get("blocks") or ()), *settings.get("streams", ()), f"i3d_{settings.get('stream')}"]

@@ -1,9 +1,12 @@
+from types import SimpleNamespace
+
 import numpy as np
 import pytest
 import torch
 from pytorch_lightning import Trainer
 from torch.utils.data import DataLoader
 
+from slrzoo.extract.hand_shape.kinematics import Kinematics
 from slrzoo.extract.streams import stream_batch
 from slrzoo.layouts.hand_columns import COLUMNS
 from slrzoo.models import AttentionLSTM
@@ -81,3 +84,28 @@ def test_the_column_that_tells_the_classes_ranks_first_and_is_kept():
         before = model.logits(data)
         data["hand_shape"] += 9 * (1 - model.columns.kept)
         torch.testing.assert_close(model.logits(data), before)
+
+
+def test_training_mirrors_a_clip_as_a_mirror_would():
+    def columns(flip):
+        motion, rows = Kinematics(1, unit=40, seconds=0.1, origin=np.array([100.0, 80.0])), []
+        for step in range(4):
+            x, angle = 130.0 + 7 * step**2, 0.1 * step**2
+            x, angle = (200 - x, np.pi - angle) if flip else (x, angle)
+            point = SimpleNamespace(
+                positions=np.array([[x, 90.0 - step**2]]),
+                angles=np.array([angle]),
+                continued=np.array([step > 0]),
+            )
+            rows.append([*np.tile(motion(point)[0], 806), 0.5, 0.4, 0.3, 0.1, 2.0, 3.0])
+        return torch.tensor([rows], dtype=torch.float32), torch.ones(1, 4, dtype=torch.bool)
+
+    prepare = build(jitter=0.0, mirror=1.0).columns
+    torch.testing.assert_close(prepare.train()(*columns(False)), prepare.eval()(*columns(True)))
+
+
+def test_signs_that_are_mirror_images_turn_mirroring_off():
+    model = build()
+    model.set_mirror_pairs([{"labels": ["a", "b"]}])
+    model.on_train_start()
+    assert (build().columns.mirror, model.columns.mirror) == (0.5, 0)

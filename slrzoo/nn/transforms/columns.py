@@ -11,6 +11,7 @@ from slrzoo.layouts.hand_columns import COLUMNS, GROUPS, MOTIONS, SHAPES
 _MOTION_SIZES = (0.1, 0.1, 0.5, 0.5, 5.0, 5.0, 3.0, 50.0)
 _SHAPE_MIDDLES, _SHAPE_SPREADS = (0.6, 0.6, 0.45, 0.06, 2.3, 3.9), (0.2, 0.2, 0.2, 0.03, 0.2, 0.2)
 _MEMORY = 0.98
+_REVERSED_IN_A_MIRROR = ("_dx", "_vx", "_ax", "_angular_velocity", "_angular_acceleration")
 
 
 class HandColumns(nn.Module):
@@ -23,10 +24,16 @@ class HandColumns(nn.Module):
     size: Tensor
     kept: Tensor
     importance: Tensor
+    sided: Tensor
 
-    def __init__(self, groups: Collection[str], jitter: float) -> None:
+    def __init__(self, groups: Collection[str], jitter: float, mirror: float = 0.0) -> None:
         super().__init__()
-        points, self.jitter = (len(COLUMNS) - len(SHAPES)) // len(MOTIONS), jitter
+        points, self.jitter, self.mirror = (len(COLUMNS) - len(SHAPES)) // len(MOTIONS), jitter, mirror
+        self.register_buffer(
+            "sided",
+            torch.tensor([name.endswith(_REVERSED_IN_A_MIRROR) for name in COLUMNS]),
+            persistent=False,
+        )
         self.register_buffer(
             "middle", torch.tensor((0.0,) * len(MOTIONS) * points + _SHAPE_MIDDLES), persistent=False
         )
@@ -48,6 +55,10 @@ class HandColumns(nn.Module):
         gains = self.kept / self.size
         if self.training and self.jitter:  # signers differ in reach and speed
             gains = gains * torch.exp(self.jitter * torch.randn_like(columns[:, :1, :1]))
+        if self.training and self.mirror:
+            gains = torch.where(
+                self.sided & (torch.rand_like(columns[:, :1, :1]) < self.mirror), -gains, gains
+            )
         values = torch.where(valid[..., None], (columns.float() - self.middle) * gains, 0.0)
         values = values * (1 + values.abs()).rsqrt()
         if self.training and torch.is_grad_enabled():
