@@ -22,7 +22,7 @@ class LandmarkRecipe(TypedDict, total=False):
     max_side: int  # frames are scaled down to so many pixels
     face: bool | None
     rate: float | None  # look at so many frames a second, and interpolate the rest; 0 is all
-    lite: bool  # with a rate, use the smaller hand network
+    lite: bool  # with a rate, use the smaller hand network, and take any second person for a signer
     # Of the training clips, and no part of extraction: their width / height, and if they had visibility.
     aspect: float | str | None
     visibility: bool

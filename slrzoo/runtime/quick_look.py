@@ -40,23 +40,38 @@ def _leaves_no_doubt(model: "Recognizer", clip: Clip, answer: Prediction) -> boo
     return answer.sure and answer.confidence >= (1 + model.threshold) / 2 and not brief
 
 
+def _later(
+    model: "Recognizer", clips: list["ClipLike"], top: int, aspect: Aspect, look: LandmarkRecipe | None
+) -> Iterator[Prediction | ClipError]:
+    """The answers for whatever `clips` holds when the first is asked for."""
+    for found in model.run_all(model.probabilities, clips, aspect, look):
+        yield model.answer(found, top)
+
+
 def answers(
     model: "Recognizer", clips: Sequence["ClipLike"], filmed: Sequence[bool], top: int, aspect: Aspect
 ) -> Iterator[Prediction | ClipError]:
     """In order. The videos in doubt are tracked together at the end, and the answers after them wait."""
     looks = progress(model.run_all(model.probabilities, clips, aspect, QUICK), "Tracking", "clip", len(clips))
-    waiting: list[Prediction | ClipError | None] = []
-    doubted = []
+    in_doubt: list[ClipLike] = []
+    in_company: list[ClipLike] = []
+    closely, in_full = (
+        _later(model, in_doubt, top, aspect, CLOSE),
+        _later(model, in_company, top, aspect, None),
+    )
+    waiting: list[Iterator[Prediction | ClipError]] = []
     for clip, video, found in zip(clips, filmed, looks, strict=True):
         answer = model.answer(found, top)
-        if video and (isinstance(answer, ClipError) or not _leaves_no_doubt(model, found[0].clip, answer)):
-            doubted.append(clip)
-            waiting.append(None)
+        if video and not isinstance(found, ClipError) and found[0].clip.several_signers:
+            in_company.append(clip)
+            waiting.append(in_full)
+        elif video and (isinstance(answer, ClipError) or not _leaves_no_doubt(model, found[0].clip, answer)):
+            in_doubt.append(clip)
+            waiting.append(closely)
         elif waiting:
-            waiting.append(answer)
+            waiting.append(iter([answer]))
         else:
             yield answer
-    if doubted and len(clips) > 1:
-        log.info("Looking more closely at the %d in doubt.", len(doubted))
-    again = model.run_all(model.probabilities, doubted, aspect, CLOSE)
-    yield from (model.answer(next(again), top) if held is None else held for held in waiting)
+    if waiting and len(clips) > 1:
+        log.info("Looking more closely at the %d in doubt.", len(in_doubt) + len(in_company))
+    yield from map(next, waiting)

@@ -7,7 +7,9 @@ import slrzoo
 from slrzoo.errors import ClipError
 from slrzoo.io.clip import Source
 from slrzoo.io.landmarks import read_landmarks
+from slrzoo.io.video import write_video
 from tests.helpers import decode, encode
+from tools.two_people import composite
 
 pytestmark = pytest.mark.usefixtures("networks")
 
@@ -64,3 +66,9 @@ def test_a_very_fast_sign_and_an_uncalibrated_model_get_more_than_a_quick_look(
     model.threshold = 0
     model.predict(video)
     assert tracked_rates() == [0, 8, 15]
+
+
+def test_a_bystander_gets_a_video_tracked_in_full(video, tracked_rates, tmp_path):
+    write_video(tmp_path / "two.mp4", composite(video, video.with_stem("00625"), "left"))
+    beside, alone = slrzoo.load("wlasl100").predict_all([tmp_path / "two.mp4", video])
+    assert (beside.label, beside.sure) == (alone.label, True) and tracked_rates() == [0, 8, 8]

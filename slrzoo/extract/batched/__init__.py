@@ -103,6 +103,7 @@ class _Open:
     reading: _Reading
     frames: Iterator[Frame]
     scene: Scene
+    quick: bool
     size: tuple[int, int] = (0, 0)
     times: list[float] = field(default_factory=list)
     # What was found in the frames that were looked at, by their number.
@@ -119,17 +120,18 @@ class _Open:
         if signer.missed is not None and self.reading.known is None:
             return self.reading._replace(known=signer.missed)
         values = filled(signer.rows, times[list(self.found)], times)
-        return Clip(
-            values[..., :3], HOLISTIC, times, values[..., 3], self.size, several_signers=signer.several
-        )
+        # A quick look misses too much movement to rule out that a second person signs.
+        company = self.quick and any(sum(p.has_face for p in found) > 1 for found in self.found.values())
+        several = signer.several or company
+        return Clip(values[..., :3], HOLISTIC, times, values[..., 3], self.size, several_signers=several)
 
 
 def track_all(
     sources: Sequence[Source], recipe: LandmarkRecipe, backend: Backend, slots: int
 ) -> Iterator[tuple[int, Clip | ClipError]]:
     """Each source's number with its clip, as they end. A slot that falls free takes the next clip."""
-    face = recipe.get("face") is not False
-    scenes = Scenes(backend, slots, face, sparse=bool(recipe.get("rate")), lite=bool(recipe.get("lite")))
+    face, lite = recipe.get("face") is not False, bool(recipe.get("lite"))
+    scenes = Scenes(backend, slots, face, sparse=bool(recipe.get("rate")), lite=lite)
     waiting = deque(map(_Reading, range(len(sources))))
     opened: dict[int, _Open] = {}
     while waiting or opened:
@@ -140,7 +142,7 @@ def track_all(
                 reading = waiting.popleft()
                 scene = scenes.open(slot, _rate(sources[reading.number], recipe), reading.known)
                 video = read_frames(sources[reading.number], recipe["max_side"], scene.wants)
-                opened[slot] = _Open(reading, video, scene)
+                opened[slot] = _Open(reading, video, scene, quick=lite)
             if not (clip := opened.get(slot)):
                 continue
             outcome: Frame | Clip | _Reading | ClipError
