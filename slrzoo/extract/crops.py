@@ -7,25 +7,13 @@ from typing import Any
 import cv2
 import numpy as np
 
+from slrzoo.extract.boxes import hand_boxes, signer_box
 from slrzoo.extract.recipes import RAFT_WEIGHTS, CropRecipe
 from slrzoo.io.clip import Clip, Source
 from slrzoo.io.video import frames_at
 
-# The side of the crop, which is centred between the shoulders, in shoulder widths.
-SIDE = 2.6
-HAND_SIDE = 0.8  # the same for a hand
 # Flow is the movement in this many seconds. Levels 0 and 255 are this share of the crop, each way.
 FLOW_SECONDS, FLOW_RANGE = 1 / 15, 0.05
-
-
-def signer_box(clip: Clip) -> tuple[np.ndarray, float]:
-    """The centre and side of one square for the whole clip, in frame heights."""
-    if shoulders := clip.shoulders():
-        centre, width = shoulders
-        return centre, SIDE * width
-    assert clip.frame_size
-    aspect = clip.frame_size[0] / clip.frame_size[1]
-    return np.array([aspect / 2, 0.5]), max(aspect, 1)
 
 
 def signing_frames(clip: Clip, count: int) -> np.ndarray:
@@ -34,20 +22,6 @@ def signing_frames(clip: Clip, count: int) -> np.ndarray:
     shown = np.flatnonzero(clip.present[:, layout.indices(layout.pointers)].any(1))
     first, last = (shown[0], shown[-1]) if len(shown) > 3 else (0, len(clip.landmarks) - 1)
     return (first + (np.arange(count) + 0.5) * (last - first + 1) / count).astype(int)
-
-
-def hand_boxes(clip: Clip) -> tuple[np.ndarray, float]:
-    """The centres `[frames, hands, 2]`, which are NaN for a hand that is out of view, and one side."""
-    layout = clip.own_layout()
-    hands = np.stack([clip.landmarks[:, layout.indices(names), :2] for names in layout.hands], 1)
-    centres = (hands.min(2) + hands.max(2)) / 2
-    if clip.visibility is not None:  # where a hand's landmarks are lost, the body's still say where it is
-        knuckles = layout.indices(["left_index", "right_index"])
-        lost = np.isnan(centres) & (clip.visibility[:, knuckles, None] > 0.5)
-        centres = np.where(lost, clip.landmarks[:, knuckles, :2], centres)
-    if shoulders := clip.shoulders():
-        return centres, HAND_SIDE * shoulders[1]
-    return centres, 1.3 * float(np.nan_to_num(np.ptp(hands, axis=2)).max(initial=0.05))
 
 
 def _square(pixels: np.ndarray, centre: np.ndarray, side: float, size: int) -> np.ndarray:

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
-from slrzoo.extract.crops import signer_box
+from slrzoo.extract.boxes import signer_box
 from slrzoo.extract.hand_shape.detectors import detect
 from slrzoo.extract.hand_shape.fingertips import centroid, fingertips, outlines
 from slrzoo.extract.hand_shape.kinematics import Kinematics
