@@ -8,7 +8,7 @@ import pytest
 import torch
 
 import slrzoo
-from slrzoo.extract import crops
+from slrzoo.extract import boxes, crops
 from slrzoo.extract.streams import new_recipe
 from slrzoo.io.clip import Clip, Source
 from slrzoo.layouts import HOLISTIC
@@ -222,7 +222,7 @@ def test_the_crop_is_on_the_signer_and_flow_has_its_stated_scale(sliding):
     rgb, flow = (crops.derive(*sliding, new_recipe(name, {"video_size": 128})) for name in ("rgb", "flow"))
     red = np.argwhere(rgb[0, ..., 0].astype(int) - rgb[0, ..., 1] > 150)
     assert rgb.shape == (8, 128, 128, 3) and np.allclose(red.mean(0), 63.5, atol=1)
-    crop_sides = 30 * crops.FLOW_SECONDS / (crops.SIDE * 60)
+    crop_sides = 30 * crops.FLOW_SECONDS / (boxes.SIDE * 60)
     np.testing.assert_allclose(
         np.median(flow, (0, 1, 2)), [128 + 127 * crop_sides / crops.FLOW_RANGE, 128], atol=2
     )
