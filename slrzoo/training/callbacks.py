@@ -77,7 +77,9 @@ class RunRecorder(Checkpoint):
         if not np.isfinite(scores.get("train/loss", 0)):
             raise UserError("Training diverged: the loss is not finite. Lower `model.lr`.")
         self.seconds += time.perf_counter() - self._began
-        marks = {"diverged": 1.0} if _has_diverged(module, scores.get("train/loss", 0)) else {}
+        # The training loss of a very short first epoch is that of the untrained network.
+        loss = min(scores.get("train/loss", 0), scores.get("val/loss", np.inf))
+        marks = {"diverged": 1.0} if _has_diverged(module, loss) else {}
         self.history.append({"epoch": trainer.current_epoch, **scores, **marks})
         if not marks and self._as_good_as_any():
             self.best_epoch = trainer.current_epoch

@@ -69,6 +69,10 @@ model:
     video_frames: 8
     video_size: 224
     flow: dis
+    i3d_features: null
+    backbone: mobilenetv3_small_100.lamb_in1k
+    backbone_weights: null
+    hand_size: 96
 data:
   class_path: slrzoo.classical.EmbeddedClips
   init_args:

@@ -49,15 +49,18 @@ model:
     width: 8
     blocks: ct
     kernel: 5
-    drop_path: 0.1
+    drop_path: 0.0
     head_dropout: 0.2
-    frames: null
+    members: 3
+    frames: 16
     parts: null
     features:
     - position
     - distance
     - bones
     - motion
+    - path
+    - nearness
     - hand_shape
     trim: true
     fill_gaps: 3
@@ -65,14 +68,16 @@ model:
     lead_right: true
     mirror: 0.05
     affine: 1.0
-    time_warp: 1.0
+    time_warp: 1.3
     drop_frames: 0.1
     drop_parts: 0.3
     mirror_average: false
     frame_loss: true
     loose_spans: 0.5
-    lr: 0.003
-    weight_decay: 0.2
+    trim_margin: 12
+    crops: 3
+    lr: 0.005
+    weight_decay: 0.1
     schedule: cosine
     label_smoothing: 0.35
     muon: true
@@ -81,7 +86,7 @@ data:
   init_args:
     root: clips
     batch_size: 48
-    min_batches: 200
+    min_batches: 80
     num_workers: 0
     protocol: null
     fold: 0
