@@ -42,7 +42,10 @@ def test_a_checkpoint_that_used_removed_settings_and_left_its_frames_open(tmp_pa
         ({"blocks": ["bones", "i3d_rgb"]}, {"i3d_features": "last"}),
         ({"stream": "rgb", "frozen": True}, {"i3d_features": "last"}),
         ({"streams": ["hand_shape", "i3d_flow"]}, {"origin": "track"}),
-        ({"segmentation": "landmarks", "top_columns": 0, "select_after": 5}, {"origin": "track"}),
+        (
+            {"segmentation": "landmarks", "top_columns": 0, "select_after": 5},
+            {"origin": "track", "mirror": 0.0},
+        ),
         ({"blocks": ["i3d_rgb"], "backbone": "resnet18", "i3d_features": None}, {}),
         ({"blocks": None}, {}),
     ],
